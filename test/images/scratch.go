@@ -1,0 +1,34 @@
+package images
+
+import (
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/nacelle-k8s/nacelle/test/upstream"
+)
+
+// FromBinary returns an image that holds only the static executable at
+// srcPath. It is the entrypoint, at pathInImage.
+func FromBinary(t testing.TB, name, srcPath, pathInImage string) Image {
+	t.Helper()
+	return binaryRecipe(t, name, srcPath, pathInImage).build(t)
+}
+
+// Pause returns the image of a pod's sandbox.
+func Pause(t testing.TB) Image {
+	t.Helper()
+	binary := upstream.Program{Name: "pause", Package: "./test/images/pause"}.Path(t)
+	pause := binaryRecipe(t, "registry.k8s.io/pause:3.10", binary, "/pause")
+	pause.config.User = "65535:65535"
+	return pause.build(t)
+}
+
+func binaryRecipe(t testing.TB, name, srcPath, pathInImage string) recipe {
+	t.Helper()
+	return recipe{
+		name:   name,
+		layers: []blob{tree{pathInImage: executable(srcPath)}.layer(t)},
+		config: v1.Config{Entrypoint: []string{pathInImage}},
+	}
+}
