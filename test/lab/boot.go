@@ -1,0 +1,112 @@
+//go:build linux
+
+package lab
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+)
+
+var errPoweredOff = errors.New("the host is powered off")
+
+// boot is everything that a host has from power-on to power-off.
+type boot struct {
+	net    *netNamespace
+	cgroup cgroup
+	init   *os.Process
+	ended  chan struct{} // closed when init, and so every process of the host, is gone
+	// powered is done at power-off, which closes the test's own sockets in the host.
+	powered  context.Context
+	cutPower context.CancelFunc
+}
+
+func (h *Host) powerOn() error {
+	if h.boot.Load() != nil {
+		return errors.New("the host is already running")
+	}
+	ns, err := newNetNamespace()
+	if err != nil {
+		return err
+	}
+	b := &boot{net: ns, cgroup: h.lab.cgroup.child(rand.Text()[:10]), ended: make(chan struct{})}
+	if err := errors.Join(b.cgroup.create(), h.port.plug(ns, h.IP, h.IP6)); err != nil {
+		return errors.Join(err, ns.close())
+	}
+	if err := h.startInit(b); err != nil {
+		return errors.Join(err, ns.close())
+	}
+	b.powered, b.cutPower = context.WithCancel(context.Background())
+	h.boot.Store(b)
+	return nil
+}
+
+func (h *Host) startInit(b *boot) error {
+	console, err := h.lab.logs.open(h.Name + ".console")
+	if err != nil {
+		return err
+	}
+	cmd := roleCommand(context.Background(), roleInit, initSpec{
+		Hostname: h.Name, Disk: h.disk, Repo: h.lab.repo, Console: console.Name(), Cgroup: b.cgroup, Systemd: h.isWorker,
+	})
+	cmd.Stdout, cmd.Stderr = console, console
+	cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWNS | syscall.CLONE_NEWUTS | syscall.CLONE_NEWPID | syscall.CLONE_NEWIPC
+	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
+
+	started := make(chan error, 2)
+	go func() {
+		defer close(b.ended)
+		// Pdeathsig follows the thread that forked, so that thread is the one that waits.
+		started <- b.net.do(func() error {
+			message, err := startAndAwaitReport(cmd)
+			if err != nil {
+				return err
+			}
+			if message == initReady {
+				started <- nil
+			}
+			return fmt.Errorf("init ended (%w): see %s", cmd.Wait(), console.Name())
+		})
+	}()
+	err = <-started
+	b.init = cmd.Process
+	return errors.Join(err, console.Close())
+}
+
+func (h *Host) powerOff() error {
+	b := h.boot.Swap(nil)
+	if b == nil {
+		return nil
+	}
+	// The cable goes first, or the kernel would politely close the dying processes' connections.
+	errs := []error{h.port.unplug()}
+	if err := b.init.Kill(); !errors.Is(err, os.ErrProcessDone) {
+		errs = append(errs, err)
+	}
+	b.cutPower()
+	select {
+	case <-b.ended:
+	case <-time.After(2 * time.Second): // something is frozen or stopped, which destroy deals with
+	}
+	errs = append(errs, b.cgroup.destroy(), b.net.close())
+	select {
+	case <-b.ended:
+	case <-time.After(patience):
+		errs = append(errs, fmt.Errorf("init (pid %d) survived SIGKILL", b.init.Pid))
+	}
+	return errors.Join(errs...)
+}
+
+// running returns the current boot, and fails the test if there is none.
+func (h *Host) running() *boot {
+	h.lab.t.Helper()
+	b := h.boot.Load()
+	if b == nil {
+		h.must(errPoweredOff)
+	}
+	return b
+}

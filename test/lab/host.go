@@ -1,0 +1,117 @@
+//go:build linux
+
+package lab
+
+import (
+	"fmt"
+	"net/netip"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+)
+
+// Host is a machine with its own network, processes, name and disk.
+type Host struct {
+	Name    string
+	IP, IP6 netip.Addr
+
+	lab       *Lab
+	port      port
+	disk      disk
+	isWorker  bool
+	boot      atomic.Pointer[boot] // nil while the power is off
+	processes atomic.Int32         // numbers the logs of background processes
+}
+
+// Option changes how a host or worker is made.
+type Option func(*hostOptions)
+
+type hostOptions struct{ network *network }
+
+// Host adds a running machine that has no init system and no services.
+func (l *Lab) Host(name string, opts ...Option) *Host {
+	l.t.Helper()
+	return l.addHost(&Host{Name: name}, opts)
+}
+
+func (l *Lab) addHost(h *Host, opts []Option) *Host {
+	l.t.Helper()
+	options := hostOptions{network: l.network}
+	for _, opt := range opts {
+		opt(&options)
+	}
+	var err error
+	h.lab = l
+	h.port, err = options.network.newPort()
+	h.must(err)
+	h.IP, h.IP6 = h.port.defaultAddresses()
+
+	l.mu.Lock()
+	h.disk = disk(filepath.Join(l.scratch(), strconv.Itoa(len(l.hosts))))
+	l.hosts = append(l.hosts, h)
+	l.mu.Unlock()
+
+	h.must(h.disk.format(h.Name, h.isWorker))
+	h.Boot()
+	return h
+}
+
+// Boot starts a host that is powered off. Its disk and addresses are as they were; /run, /tmp,
+// links, firewall rules and network sysctls are fresh.
+func (h *Host) Boot() {
+	h.lab.t.Helper()
+	h.must(h.powerOn())
+	if h.isWorker {
+		h.awaitContainerd()
+	}
+}
+
+// PowerOff pulls the plug: every process dies at once, and peers are not told.
+func (h *Host) PowerOff() {
+	h.lab.t.Helper()
+	h.must(h.powerOff())
+}
+
+// Reboot is PowerOff and then Boot.
+func (h *Host) Reboot() {
+	h.lab.t.Helper()
+	h.PowerOff()
+	h.Boot()
+}
+
+// Wipe reinstalls the host and boots it, with the same name and addresses but a new machine ID.
+func (h *Host) Wipe() {
+	h.lab.t.Helper()
+	h.PowerOff()
+	h.must(h.disk.format(h.Name, h.isWorker))
+	h.Boot()
+}
+
+// SetIP replaces the host's address of the same family: at once, or at the next Boot if it is off.
+// The address must be in the host's network. The lab never hands out .200 to .254 itself.
+func (h *Host) SetIP(addr netip.Addr) {
+	h.lab.t.Helper()
+	if prefix := h.port.rangeOfFamily(addr); !prefix.Contains(addr) {
+		h.must(fmt.Errorf("%s is outside its network, %s", addr, prefix))
+	}
+	current := &h.IP6
+	if addr.Is4() {
+		current = &h.IP
+	}
+	if b := h.boot.Load(); b != nil {
+		h.must(h.port.changeAddress(b.net, *current, addr))
+	}
+	*current = addr
+}
+
+// SpareIP returns an IPv4 address in the host's network that the lab gives to nobody, for SetIP.
+func (h *Host) SpareIP() netip.Addr {
+	return nthAddress(h.port.network.v4, lastPort+1+h.port.number-firstPort)
+}
+
+func (h *Host) must(err error) {
+	h.lab.t.Helper()
+	if err != nil {
+		h.lab.t.Fatalf("lab host %s: %v", h.Name, err)
+	}
+}
