@@ -18,12 +18,17 @@ const (
 // Busybox returns an image with all of Debian's static BusyBox in /bin.
 func Busybox(t testing.TB) Image {
 	t.Helper()
+	return busyboxRecipe(t).build(t)
+}
+
+func busyboxRecipe(t testing.TB) recipe {
+	t.Helper()
 	files := busyboxSystem(t, unpackDebian(t, "busybox-static").program(t, "busybox"))
 	return recipe{
 		name:   "lab.test/busybox:1",
 		layers: []blob{files.layer(t)},
 		config: v1.Config{Cmd: []string{"sh"}},
-	}.build(t)
+	}
 }
 
 // busyboxSystem is the least that feels like Linux: the applets, a few users

@@ -53,6 +53,18 @@ type recipe struct {
 	config v1.Config
 }
 
+// named returns the same recipe for an image of its own, with another ID.
+func (r recipe) named(name string) recipe {
+	r.name = name
+	return r
+}
+
+// with returns the recipe with one more layer on top.
+func (r recipe) with(layer blob) recipe {
+	r.layers = append(slices.Clone(r.layers), layer)
+	return r
+}
+
 func (r recipe) build(t testing.TB) Image {
 	t.Helper()
 	config := v1.ConfigFile{
@@ -63,6 +75,9 @@ func (r recipe) build(t testing.TB) Image {
 		Config:       r.config,
 	}
 	config.Config.Env = slices.Concat([]string{defaultPath}, r.config.Env)
+	// A runtime takes two images with equal configurations for one, and may then
+	// report a container's image under the other's name.
+	config.Config.Labels = map[string]string{"org.opencontainers.image.title": r.name}
 	manifest := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1}
 	for _, layer := range r.layers {
 		// An uncompressed layer's digest is also its diff ID.

@@ -30,6 +30,8 @@ type entry struct {
 	source string
 	text   string
 	target string
+	// capabilities is the file's security.capability attribute.
+	capabilities string
 }
 
 func executable(source string) entry { return entry{kind: tar.TypeReg, mode: 0o755, source: source} }
@@ -73,6 +75,9 @@ func (files tree) withParents() tree {
 
 func (e entry) write(archive *tar.Writer, name string) (err error) {
 	header := &tar.Header{Typeflag: e.kind, Name: name, Mode: e.mode, Linkname: e.target, ModTime: epoch, Size: int64(len(e.text))}
+	if e.capabilities != "" {
+		header.PAXRecords = map[string]string{"SCHILY.xattr.security.capability": e.capabilities}
+	}
 	if e.source == "" {
 		return writeEntry(archive, header, strings.NewReader(e.text))
 	}

@@ -18,10 +18,15 @@ func FromBinary(t testing.TB, name, srcPath, pathInImage string) Image {
 // Pause returns the image of a pod's sandbox.
 func Pause(t testing.TB) Image {
 	t.Helper()
+	return pauseRecipe(t).build(t)
+}
+
+func pauseRecipe(t testing.TB) recipe {
+	t.Helper()
 	binary := upstream.Program{Name: "pause", Package: "./test/images/pause"}.Path(t)
 	pause := binaryRecipe(t, "registry.k8s.io/pause:3.10", binary, "/pause")
 	pause.config.User = "65535:65535"
-	return pause.build(t)
+	return pause
 }
 
 func binaryRecipe(t testing.TB, name, srcPath, pathInImage string) recipe {

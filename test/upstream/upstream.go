@@ -44,6 +44,12 @@ func Etcd(t testing.TB) string {
 	return Program{Name: "etcd", Package: "go.etcd.io/etcd/server/v3"}.Path(t)
 }
 
+// SampleAPIServer returns upstream's example of an aggregated API server.
+func SampleAPIServer(t testing.TB) string {
+	t.Helper()
+	return Program{Name: "sample-apiserver", Package: "k8s.io/sample-apiserver", Variables: releaseVariables(t)}.Path(t)
+}
+
 func kubernetesCommand(t testing.TB, name string) string {
 	t.Helper()
 	return Program{Name: name, Package: "k8s.io/kubernetes/cmd/" + name, Variables: releaseVariables(t)}.Path(t)

@@ -1,0 +1,66 @@
+package images
+
+import (
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	imageutils "k8s.io/kubernetes/test/utils/image"
+
+	"github.com/nacelle-k8s/nacelle/test/upstream"
+)
+
+// Conformance returns every image that upstream's conformance tests run, under
+// the names that the suite asks for. A cluster also needs Pause and CoreDNS.
+//
+// The tags are upstream's, but the programs are the versions in go.mod and in
+// Debian. So the older agnhost and the sample API server are in fact current.
+func Conformance(t testing.TB) []Image {
+	t.Helper()
+	return append(ConformanceWithoutAggregator(t), sampleAPIServer(t), etcd(t))
+}
+
+// ConformanceWithoutAggregator leaves out two images that are slow to link, and
+// that only the test "Aggregator Should be able to support the … Sample API
+// Server" runs.
+func ConformanceWithoutAggregator(t testing.TB) []Image {
+	t.Helper()
+	toolbox := toolboxLayer(t)
+	agnhost := agnhostRecipe(t, toolbox)
+	var built []Image
+	for _, r := range []recipe{
+		agnhost,
+		agnhost.named(imageutils.GetE2EImage(imageutils.AgnhostPrev)),
+		pictureServer(t, agnhost, imageutils.Kitten, "kitten"),
+		pictureServer(t, agnhost, imageutils.Nautilus, "nautilus"),
+		busyboxRecipe(t).named(imageutils.GetE2EImage(imageutils.BusyBox)),
+		pauseRecipe(t).named(imageutils.GetE2EImage(imageutils.Pause)),
+		{name: imageutils.GetE2EImage(imageutils.GlibcDnsTesting), layers: []blob{toolbox}, config: v1.Config{Cmd: []string{"bash"}}},
+		nginxRecipe(t, toolbox),
+		nonewprivsRecipe(t),
+	} {
+		built = append(built, r.build(t))
+	}
+	return built
+}
+
+// nonewprivsRecipe runs a set-user-ID program that prints its effective user.
+func nonewprivsRecipe(t testing.TB) recipe {
+	t.Helper()
+	program := executable(upstream.Program{Name: "nnp", Package: "k8s.io/kubernetes/test/images/nonewprivs"}.Path(t))
+	program.mode = 0o4755
+	return recipe{
+		name:   imageutils.GetE2EImage(imageutils.Nonewprivs),
+		layers: []blob{tree{"/usr/local/bin/nnp": program}.layer(t)},
+		config: v1.Config{Cmd: []string{"nnp"}},
+	}
+}
+
+func sampleAPIServer(t testing.TB) Image {
+	t.Helper()
+	return FromBinary(t, imageutils.GetE2EImage(imageutils.APIServer), upstream.SampleAPIServer(t), "/sample-apiserver")
+}
+
+func etcd(t testing.TB) Image {
+	t.Helper()
+	return FromBinary(t, imageutils.GetE2EImage(imageutils.Etcd), upstream.Etcd(t), "/usr/local/bin/etcd")
+}
