@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/config"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/server"
+)
+
+func newServer() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "server",
+		Short: "Run a control plane",
+		Long:  "Run etcd, the API server, the scheduler and the controllers in this process.\nThe first start makes the cluster and writes DATA_DIR/admin.kubeconfig.",
+		Example: `  nacelle server
+  nacelle server --endpoint cp.example.com --data-dir /srv/tenant-a
+  nacelle server --apiserver-arg oidc-issuer-url=https://id.example.com --apiserver-arg oidc-client-id=kubernetes`,
+		Args: noArgs,
+	}
+	var cfg server.Config
+	cmd.Flags().SortFlags = false
+	set := config.NewSet(cmd.Flags())
+	cfg.Declare(set)
+	set.WithFile("")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := set.Load(); err != nil {
+			return errors.Join(err, cfg.Check())
+		}
+		if err := logging.Setup(cfg.Verbosity); err != nil {
+			return err
+		}
+		return server.Run(cmd.Context(), cfg)
+	}
+	return cmd
+}

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/config"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/datadir"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/server"
+)
+
+// target is the running server that a command acts on.
+type target struct {
+	dataDir    datadir.Dir
+	kubeconfig string
+}
+
+// declareLocal also accepts the server's own config file, and takes the data directory from it.
+func (t *target) declareLocal(set *config.Set) {
+	server.DeclareDataDir(set, &t.dataDir)
+	serverSettings := config.NewSet(pflag.NewFlagSet("", pflag.ContinueOnError))
+	new(server.Config).Declare(serverSettings)
+	set.ShareFileWith(serverSettings)
+}
+
+func (t *target) declare(set *config.Set) {
+	t.declareLocal(set)
+	config.Value(set, &t.kubeconfig, "kubeconfig", "", "reach the server from afar with this `file`, not through its data directory", config.Path)
+}
+
+// read returns a file of the server's.
+func (t *target) read(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("no server has run with data directory %s\nStart `nacelle server`, or name its directory with --data-dir", t.dataDir)
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("can't read data directory %s: permission denied\nRun this as the user that runs the server", t.dataDir)
+	}
+	return data, err
+}
+
+// use calls action with a client, and explains a server that doesn't answer.
+func (t *target) use(action func(kubernetes.Interface) error) error {
+	path, hint := t.kubeconfig, "Check that it runs, and that --kubeconfig is current"
+	if path == "" {
+		path, hint = t.dataDir.Run().Path(rundir.LocalKubeconfig), "Check that `nacelle server` runs with data directory "+string(t.dataDir)
+		if _, err := t.read(path); err != nil {
+			return err
+		}
+	}
+	cfg, err := clientcmd.BuildConfigFromFlags("", path)
+	if err != nil {
+		return fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	cfg.Timeout, cfg.QPS = 10*time.Second, -1
+	client, err := kubernetes.NewForConfig(cfg)
+	if err != nil {
+		return fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	err = action(client)
+	if unanswered, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("can't reach the server at %s: %w\n%s", cfg.Host, unanswered.Err, hint)
+	}
+	return err
+}

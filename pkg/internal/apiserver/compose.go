@@ -1,0 +1,101 @@
+package apiserver
+
+import (
+	"net/http"
+
+	extensions "k8s.io/apiextensions-apiserver/pkg/apiserver"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	genericserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/server/egressselector"
+	"k8s.io/apiserver/pkg/server/healthz"
+	"k8s.io/apiserver/pkg/util/webhook"
+	aggregator "k8s.io/kube-aggregator/pkg/apiserver"
+	aggregatorscheme "k8s.io/kube-aggregator/pkg/apiserver/scheme"
+	"k8s.io/kubernetes/cmd/kube-apiserver/app"
+	"k8s.io/kubernetes/pkg/api/legacyscheme"
+	"k8s.io/kubernetes/pkg/controlplane"
+	controlplaneserver "k8s.io/kubernetes/pkg/controlplane/apiserver"
+	generatedopenapi "k8s.io/kubernetes/pkg/generated/openapi"
+)
+
+// compose builds the chain of servers from upstream's constructors. The generic
+// config is copied into each of the three, so it is changed before they are made.
+func (s *Server) compose(wiring Wiring) (*aggregator.APIAggregator, error) {
+	opts := s.options
+	opts.SecureServing.Listener = wiring.Listener
+	opts.Etcd.StorageConfig.Transport.ServerList = []string{wiring.EtcdURL}
+	if err := s.keys.load(s.config.Run, opts.Authentication.ServiceAccounts.Issuers[0]); err != nil {
+		return nil, err
+	}
+
+	generic, informers, storage, err := controlplaneserver.BuildGenericConfig(opts.CompletedOptions,
+		[]*runtime.Scheme{legacyscheme.Scheme, extensions.Scheme, aggregatorscheme.Scheme},
+		controlplane.DefaultAPIResourceConfigSource(), generatedopenapi.GetOpenAPIDefinitions, nil)
+	if err != nil {
+		return nil, err
+	}
+	dial, err := wiring.Egress(informers)
+	if err != nil {
+		return nil, err
+	}
+	s.adapt(generic, wiring, dial)
+
+	kube, resolver, initializers, err := app.CreateKubeAPIServerConfig(opts, generic, informers, storage)
+	if err != nil {
+		return nil, err
+	}
+	proxyTransport := kube.ControlPlane.ProxyTransport
+	webhookAuth := webhook.NewDefaultAuthenticationInfoResolverWrapper(proxyTransport, generic.EgressSelector, generic.LoopbackClientConfig, generic.TracerProvider)
+	chain := app.Config{Options: opts, KubeAPIs: kube}
+	if chain.ApiExtensions, err = controlplaneserver.CreateAPIExtensionsConfig(*generic, informers, initializers,
+		opts.CompletedOptions, opts.MasterCount, resolver, webhookAuth); err != nil {
+		return nil, err
+	}
+	if chain.Aggregator, err = controlplaneserver.CreateAggregatorConfig(*generic, opts.CompletedOptions, informers,
+		resolver, proxyTransport, kube.ControlPlane.PeerProxy, initializers); err != nil {
+		return nil, err
+	}
+	completed, err := chain.Complete()
+	if err != nil {
+		return nil, err
+	}
+	server, err := app.CreateServerChain(completed)
+	if err != nil {
+		return nil, err
+	}
+
+	front := server.GenericAPIServer
+	front.ShutdownTimeout = closeConnectionsAfter
+	for path, handler := range wiring.Handlers {
+		front.Handler.NonGoRestfulMux.UnlistedHandle(path, handler)
+	}
+	for _, gate := range wiring.Gates {
+		if err := front.AddReadyzChecks(healthz.NamedCheck(gate.Name(), func(*http.Request) error { return gate.Err() })); err != nil {
+			return nil, err
+		}
+	}
+	return server, nil
+}
+
+func (s *Server) adapt(generic *genericserver.Config, wiring Wiring, dial utilnet.DialFunc) {
+	generic.ExternalAddress = "localhost"
+	if endpoint := s.config.Cluster.Endpoint; !endpoint.IsZero() {
+		generic.ExternalAddress = endpoint.String()
+	}
+	// Upstream files webhooks that are given by URL under ControlPlane, but a
+	// tenant's admin sets those too. Etcd, and the authentication, authorization
+	// and audit webhooks that only the operator sets, were already wired to dial directly.
+	generic.EgressSelector = egressselector.NewEgressSelectorWithMap(map[egressselector.EgressType]utilnet.DialFunc{
+		egressselector.Cluster:      dial,
+		egressselector.ControlPlane: dial,
+	})
+	skipLookupOfNodeNames()
+
+	upstreamIsLongRunning := generic.LongRunningFunc
+	generic.LongRunningFunc = func(r *http.Request, info *request.RequestInfo) bool {
+		_, ours := wiring.Handlers[r.URL.Path]
+		return ours || upstreamIsLongRunning(r, info)
+	}
+}

@@ -1,0 +1,119 @@
+package apiserver
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/rest"
+	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
+)
+
+// closeConnectionsAfter bounds the wait, when stopping, for streams such as `logs -f`.
+const closeConnectionsAfter = time.Second
+
+// Wiring is what the API server is connected to once the rest exists.
+type Wiring struct {
+	Listener net.Listener
+	EtcdURL  string
+	// Egress makes the dialer for every address that a tenant can set, from the server's own informers.
+	Egress func(informers.SharedInformerFactory) (utilnet.DialFunc, error)
+	// Handlers serve extra paths behind authentication and authorization, with no time limit.
+	Handlers map[string]http.Handler
+	// Gates are extra conditions of /readyz.
+	Gates []*lifecycle.Gate
+}
+
+// Server is one kube-apiserver.
+type Server struct {
+	config  Config
+	flags   *options.ServerRunOptions
+	options options.CompletedOptions
+	keys    *serviceAccountKeys
+
+	gates    []*lifecycle.Gate
+	loopback *rest.Config
+	client   rest.Interface
+}
+
+// Run serves until ctx ends. It calls ready when the API works, whatever the gates say.
+//
+// Upstream treats a cancellation during its start as fatal. So if ctx ends
+// before ready, Run returns with the server still running, and the process must exit.
+func (s *Server) Run(ctx context.Context, wiring Wiring, ready func()) error {
+	s.gates = wiring.Gates
+	stop := make(chan struct{})
+	composed, stopped := make(chan struct{}), make(chan error, 1)
+	go func() { stopped <- s.serve(wait.ContextForChannel(stop), wiring, composed) }()
+
+	select {
+	case <-composed:
+	case err := <-stopped:
+		return err
+	case <-ctx.Done():
+		return nil
+	}
+	for s.Health(ctx) != nil {
+		select {
+		case <-time.After(25 * time.Millisecond):
+		case err := <-stopped:
+			return err
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	ready()
+	defer context.AfterFunc(ctx, func() { close(stop) })()
+	return <-stopped
+}
+
+func (s *Server) serve(ctx context.Context, wiring Wiring, composed chan<- struct{}) error {
+	server, err := s.compose(wiring)
+	if err != nil {
+		return err
+	}
+	prepared, err := server.PrepareRun()
+	if err != nil {
+		return err
+	}
+	s.loopback = server.GenericAPIServer.LoopbackClientConfig
+	client, err := discovery.NewDiscoveryClientForConfig(s.loopback)
+	if err != nil {
+		return err
+	}
+	s.client = client.RESTClient()
+	close(composed)
+	return prepared.Run(ctx)
+}
+
+// Loopback returns an all-powerful credential that is valid only inside this process.
+func (s *Server) Loopback() *rest.Config { return rest.CopyConfig(s.loopback) }
+
+// Health names the API server's own readiness checks that fail, or returns nil.
+func (s *Server) Health(ctx context.Context) error {
+	request := s.client.Get().AbsPath("/readyz").MaxRetries(0)
+	for _, gate := range s.gates {
+		request.Param("exclude", gate.Name())
+	}
+	body, err := request.DoRaw(ctx)
+	var failing []string
+	for line := range strings.Lines(string(body)) {
+		if check, failed := strings.CutPrefix(line, "[-]"); failed {
+			name, _, _ := strings.Cut(check, " ")
+			failing = append(failing, name)
+		}
+	}
+	if len(failing) > 0 {
+		return fmt.Errorf("failing checks: %s", strings.Join(failing, ", "))
+	}
+	return err
+}

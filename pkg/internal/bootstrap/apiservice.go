@@ -1,0 +1,48 @@
+package bootstrap
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/managed"
+)
+
+// APIService returns the kubernetes Service, which leads to the forwarder on a
+// pod's own node. That address never changes, whatever the endpoint does.
+func APIService(network cluster.Network) []managed.Object {
+	const name, portName = "kubernetes", "https"
+	labelled := func(labels map[string]string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name, Labels: labels}
+	}
+	forwarder := network.Forwarder().Addr()
+	addressType := discoveryv1.AddressTypeIPv4
+	if forwarder.Is6() {
+		addressType = discoveryv1.AddressTypeIPv6
+	}
+	return []managed.Object{
+		&corev1.Service{
+			ObjectMeta: labelled(map[string]string{"component": "apiserver", "provider": "kubernetes"}),
+			Spec: corev1.ServiceSpec{
+				ClusterIP: network.APIServiceIP().String(),
+				Ports:     []corev1.ServicePort{{Name: portName, Protocol: corev1.ProtocolTCP, Port: 443, TargetPort: intstr.FromInt32(cluster.ForwarderPort)}},
+			},
+		},
+		&discoveryv1.EndpointSlice{
+			ObjectMeta:  labelled(map[string]string{discoveryv1.LabelServiceName: name}),
+			AddressType: addressType,
+			Endpoints:   []discoveryv1.Endpoint{{Addresses: []string{forwarder.String()}, Conditions: discoveryv1.EndpointConditions{Ready: new(true)}}},
+			Ports:       []discoveryv1.EndpointPort{{Name: new(portName), Protocol: new(corev1.ProtocolTCP), Port: new(int32(cluster.ForwarderPort))}},
+		},
+		//nolint:staticcheck // deprecated, but part of conformance
+		&corev1.Endpoints{
+			ObjectMeta: labelled(map[string]string{discoveryv1.LabelSkipMirror: "true"}),
+			Subsets: []corev1.EndpointSubset{{
+				Addresses: []corev1.EndpointAddress{{IP: forwarder.String()}},
+				Ports:     []corev1.EndpointPort{{Name: portName, Protocol: corev1.ProtocolTCP, Port: cluster.ForwarderPort}},
+			}},
+		},
+	}
+}

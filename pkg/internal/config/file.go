@@ -1,0 +1,145 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const maxFileSize = 1 << 20
+
+// ReadSmallFile reads a file that a user named, and refuses one over 1 MiB.
+func ReadSmallFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("%s is larger than the limit of 1 MiB; check that it is the right file", path)
+	}
+	return data, err
+}
+
+// readFile returns the file's text for each flag name.
+func (s *Set) readFile() (map[string][]given, []error) {
+	path := cmp.Or(s.file, os.Getenv(Variable("config")))
+	if _, err := os.Stat(s.defaultFile); path == "" && err == nil {
+		path = s.defaultFile
+	}
+	if path == "" || s.flags.Lookup("config") == nil {
+		return nil, nil
+	}
+	data, err := ReadSmallFile(path)
+	if err != nil {
+		return nil, []error{fmt.Errorf("--config: %w", err)}
+	}
+	pairs, err := topLevel(data)
+	if err != nil {
+		return nil, []error{fmt.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "yaml: "))}
+	}
+
+	values := map[string][]given{}
+	firstLine := map[string]int{}
+	var problems []error
+	for i := 0; i < len(pairs); i += 2 {
+		key := pairs[i]
+		place := fmt.Sprintf("%s: line %d", path, key.Line)
+		setting, hint := s.lookUp(key.Value)
+		switch {
+		case firstLine[key.Value] != 0:
+			problems = append(problems, fmt.Errorf("%s: %s is already set on line %d; keep one", place, key.Value, firstLine[key.Value]))
+		case setting != nil:
+			texts, err := setting.texts(pairs[i+1])
+			if err != nil {
+				problems = append(problems, fmt.Errorf("%s: %s %w", place, key.Value, err))
+			}
+			for _, text := range texts {
+				values[setting.name] = append(values[setting.name], given{text, place + ": " + key.Value})
+			}
+		case !s.foreign[key.Value]:
+			problems = append(problems, fmt.Errorf("%s: unknown key %.64q; %s", place, key.Value, hint))
+		}
+		firstLine[key.Value] = key.Line
+	}
+	return values, problems
+}
+
+// topLevel returns the keys and values, alternating, of the one document that isn't empty.
+func topLevel(data []byte) ([]*yaml.Node, error) {
+	var root *yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		switch node := document.Content[0]; {
+		case isNull(node):
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second document starts here; put all settings in one", node.Line)
+		case node.Kind != yaml.MappingNode:
+			return nil, fmt.Errorf(`line %d: want lines of "key: value"`, node.Line)
+		default:
+			root = node
+		}
+	}
+	if root == nil {
+		return nil, nil
+	}
+	return root.Content, nil
+}
+
+// lookUp finds the setting of a key, or else says what the user may have meant.
+func (s *Set) lookUp(key string) (found *setting, hint string) {
+	hint = "keys are the flags in --help, in camelCase"
+	bare := strings.NewReplacer("-", "", "_", "").Replace(key)
+	for _, setting := range s.settings {
+		known := Key(setting.name)
+		if key == known {
+			return setting, ""
+		}
+		if strings.EqualFold(bare, known) || strings.EqualFold(bare, known+"s") {
+			hint = "did you mean " + known + "?"
+		}
+	}
+	return nil, hint
+}
+
+func (s *setting) texts(node *yaml.Node) ([]string, error) {
+	node = followAlias(node)
+	items := []*yaml.Node{node}
+	if node.Kind == yaml.SequenceNode && s.separator != "" {
+		items = node.Content
+	}
+	var texts []string
+	for _, item := range items {
+		switch item = followAlias(item); {
+		case item.Kind != yaml.ScalarNode && s.separator == "":
+			return nil, errors.New("takes one value; put it in quotes if it has brackets")
+		case item.Kind != yaml.ScalarNode:
+			return nil, errors.New("takes a list of strings; put an item in quotes if it has a colon or brackets")
+		case !isNull(item):
+			texts = append(texts, item.Value)
+		}
+	}
+	return texts, nil
+}
+
+func followAlias(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }

@@ -1,0 +1,73 @@
+package controllers
+
+import (
+	"context"
+
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/dynamic/dynamicinformer"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/kubernetes/pkg/scheduler"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/version"
+)
+
+func (c *Controllers) runScheduler(ctx context.Context, loopback *rest.Config) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	cfg := c.schedulerOptions.ComponentConfig.DeepCopy()
+	credential := actAs(loopback, user.KubeScheduler, cfg.ClientConnection)
+	credential.UserAgent = "kube-scheduler/" + version.Kubernetes
+	client, err := kubernetes.NewForConfig(credential)
+	if err != nil {
+		return err
+	}
+	// Events get a rate limit of their own, so that they never delay a binding.
+	eventClient, err := kubernetes.NewForConfig(credential)
+	if err != nil {
+		return err
+	}
+	dynamicClient, err := dynamic.NewForConfig(credential)
+	if err != nil {
+		return err
+	}
+
+	broadcaster := events.NewEventBroadcasterAdapterWithContext(ctx, eventClient)
+	defer broadcaster.Shutdown()
+	typed := scheduler.NewInformerFactory(client, 0, nil)
+	untyped := dynamicinformer.NewDynamicSharedInformerFactory(dynamicClient, 0)
+	sched, err := scheduler.New(ctx, client, typed, untyped,
+		func(name string) events.EventRecorderLogger { return broadcaster.NewRecorder(name) },
+		scheduler.WithKubeConfig(credential),
+		scheduler.WithComponentConfigVersion(cfg.APIVersion),
+		scheduler.WithProfiles(cfg.Profiles...),
+		scheduler.WithExtenders(cfg.Extenders...),
+		scheduler.WithParallelism(cfg.Parallelism),
+		scheduler.WithPercentageOfNodesToScore(cfg.PercentageOfNodesToScore),
+		scheduler.WithPodInitialBackoffSeconds(cfg.PodInitialBackoffSeconds),
+		scheduler.WithPodMaxBackoffSeconds(cfg.PodMaxBackoffSeconds),
+		scheduler.WithPodMaxInUnschedulablePodsDuration(c.schedulerOptions.Deprecated.PodMaxInUnschedulablePodsDuration),
+	)
+	if err != nil {
+		return err
+	}
+
+	broadcaster.StartRecordingToSink(ctx.Done())
+	typed.Start(ctx.Done())
+	untyped.Start(ctx.Done())
+	defer func() {
+		cancel()
+		typed.Shutdown()
+		untyped.Shutdown()
+	}()
+	typed.WaitForCacheSync(ctx.Done())
+	untyped.WaitForCacheSync(ctx.Done())
+	if err := sched.WaitForHandlersSync(ctx); err != nil {
+		return err
+	}
+	c.SchedulerGate.Open()
+	sched.Run(ctx)
+	return nil
+}

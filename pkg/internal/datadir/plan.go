@@ -1,0 +1,127 @@
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/atomicfile"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/identity"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/version"
+)
+
+// Plan says how a start will use the directory.
+type Plan struct {
+	// Founding means that this start makes a new cluster.
+	Founding bool
+	// Network is what was asked for, filled in from the cluster or else the defaults.
+	Network cluster.Network
+	dir     Dir
+}
+
+// Plan checks that the directory, the identity (nil if there is none) and the
+// requested network belong together. It writes nothing.
+func (d Dir) Plan(id *identity.Identity, requested cluster.Network) (Plan, error) {
+	manifest, err := d.readManifest()
+	if err != nil {
+		return Plan{}, err
+	}
+	if manifest == nil {
+		if _, err := os.Lstat(d.Etcd()); !errors.Is(err, fs.ErrNotExist) {
+			return Plan{}, fmt.Errorf("data directory %s has etcd data but no %s\nRestore that file from a backup, or use an empty --data-dir", d, manifestName)
+		}
+	}
+	if manifest == nil || manifest.Founding {
+		if id != nil && id.Founded {
+			return Plan{}, d.errDataGone()
+		}
+		network := requested.WithDefaults()
+		return Plan{Founding: true, Network: network, dir: d}, network.Validate()
+	}
+
+	if err := d.checkExisting(manifest, id); err != nil {
+		return Plan{}, err
+	}
+	network, err := keepNetwork(manifest.Network, requested)
+	return Plan{Network: network, dir: d}, err
+}
+
+func (d Dir) checkExisting(manifest *Manifest, id *identity.Identity) error {
+	if id == nil {
+		return fmt.Errorf("data directory %s holds a cluster whose identity is missing, and without it the Secrets can't be read\nRestore %s from a backup, or use an empty --data-dir for a new cluster", d, d.Identity())
+	}
+	if id.ID != manifest.IdentityID {
+		return fmt.Errorf("the data in %s belongs to identity %s, but the identity found is %s\nRestore the matching identity from a backup", d, manifest.IdentityID, id.ID)
+	}
+	// Given either half alone, etcd would start afresh or panic.
+	member := os.DirFS(filepath.Join(d.Etcd(), "member"))
+	logs, _ := fs.Glob(member, "wal/*.wal")
+	database, err := fs.Stat(member, "snap/db")
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("etcd's data in %s is not readable by user %d\nRun as its owner, or change the owner of the whole directory", d, os.Geteuid())
+	}
+	if len(logs) == 0 || err != nil || database.Size() == 0 {
+		return d.errDataGone()
+	}
+	return d.checkVersion(manifest.KubernetesVersion, version.Kubernetes)
+}
+
+func (d Dir) errDataGone() error {
+	return fmt.Errorf("the identity belongs to an existing cluster, but its etcd data is missing from %s\nRestore it from a backup, or use an empty --data-dir for a new cluster", d.Etcd())
+}
+
+// checkVersion allows what Kubernetes does: the same minor version or the next.
+func (d Dir) checkVersion(writtenBy, running string) error {
+	from, err := utilversion.ParseSemantic(writtenBy)
+	if err != nil {
+		return fmt.Errorf("%s is damaged: %w\nRestore it from a backup", d.join(manifestName), err)
+	}
+	to := utilversion.MustParseSemantic(running)
+	if from.Major() != to.Major() || to.Minor() < from.Minor() || to.Minor() > from.Minor()+1 {
+		return fmt.Errorf("data directory %s was written by Kubernetes %s, and this Nacelle holds %s\nRun a Nacelle with Kubernetes %d.%d or %d.%d",
+			d, writtenBy, running, from.Major(), from.Minor(), from.Major(), from.Minor()+1)
+	}
+	return nil
+}
+
+// keepNetwork refuses changes that would strand the addresses already given out.
+func keepNetwork(made, requested cluster.Network) (cluster.Network, error) {
+	if len(requested.Services) > 0 && !slices.Equal(requested.Services, made.Services) {
+		return made, fmt.Errorf("--service-cidr is %s, but this cluster was made with %s, which can't change\nRemove the setting, or use an empty --data-dir for a new cluster", requested.Services, made.Services)
+	}
+	if len(requested.Pods) == 0 {
+		return made, nil
+	}
+	covers := func(wider, old netip.Prefix) bool { return wider.Overlaps(old) && wider.Bits() <= old.Bits() }
+	if !slices.EqualFunc(requested.Pods, made.Pods, covers) {
+		return made, fmt.Errorf("--pod-cidr is %s, but this cluster uses %s, which can only be widened\nRemove the setting, or use an empty --data-dir for a new cluster", requested.Pods, made.Pods)
+	}
+	made.Pods = requested.Pods
+	return made, made.Validate()
+}
+
+// Begin readies the directory for etcd. It discards what an interrupted founding left.
+func (p Plan) Begin(identityID string) error {
+	if err := atomicfile.RemoveLeftovers(string(p.dir)); err != nil {
+		return err
+	}
+	if !p.Founding {
+		return nil
+	}
+	if err := os.RemoveAll(p.dir.Etcd()); err != nil {
+		return err
+	}
+	return p.dir.writeManifest(Manifest{IdentityID: identityID, Founding: true, Network: p.Network})
+}
+
+// Commit records that etcd holds the cluster. It must precede the first API request.
+func (p Plan) Commit(identityID string) error {
+	return p.dir.writeManifest(Manifest{IdentityID: identityID, Network: p.Network})
+}

@@ -1,0 +1,126 @@
+// Package identity is a cluster's one record of CAs and keys.
+package identity
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/pki"
+)
+
+// formatVersion counts changes that an older Nacelle would misread.
+const formatVersion = 1
+
+// Identity is made once, and must last as long as the cluster's data.
+type Identity struct {
+	Format int `json:"format"`
+	// ID is what the data remembers of its identity.
+	ID string `json:"id"`
+	// Generation grows with each save, for compare-and-swap.
+	Generation int64 `json:"generation"`
+	// Founded says that etcd has committed data under this identity.
+	Founded bool `json:"founded"`
+
+	ClusterCAs         Keys  `json:"clusterCAs"`
+	FrontProxyCAs      Keys  `json:"frontProxyCAs"`
+	EtcdCAs            Keys  `json:"etcdCAs"`
+	ServiceAccountKeys Keys  `json:"serviceAccountKeys"`
+	EncryptionKeys     Keys  `json:"encryptionKeys"`
+	Admin              Admin `json:"admin"`
+}
+
+// Admin is the human administrator. Its rights come from one RBAC binding of its group.
+type Admin struct {
+	Group string `json:"group"`
+	// Granted says that the binding was made. It is never made twice, so deleting it revokes for good.
+	Granted bool `json:"granted"`
+}
+
+// New makes an identity with one active key of each kind.
+func New(now time.Time) (*Identity, error) {
+	id := &Identity{Format: formatVersion, ID: randomName(16), Admin: Admin{Group: "nacelle:admins:" + randomName(8)}}
+	var errs [4]error
+	id.ClusterCAs, errs[0] = newCA("nacelle-ca", now)
+	id.FrontProxyCAs, errs[1] = newCA("nacelle-front-proxy-ca", now)
+	id.EtcdCAs, errs[2] = newCA("nacelle-etcd-ca", now)
+	id.ServiceAccountKeys, errs[3] = newSigningKey()
+	id.EncryptionKeys = newEncryptionKey()
+	return id, errors.Join(errs[:]...)
+}
+
+func randomName(length int) string { return strings.ToLower(rand.Text()[:length]) }
+
+// Encode returns the stored form.
+func (id *Identity) Encode() ([]byte, error) {
+	data, err := json.MarshalIndent(id, "", "  ")
+	return append(data, '\n'), err
+}
+
+// Decode reads the stored form, and checks every key in it.
+func Decode(data []byte) (*Identity, error) {
+	var header struct {
+		Format int `json:"format"`
+	}
+	if err := json.Unmarshal(data, &header); err != nil {
+		return nil, fmt.Errorf("it is damaged (%w); restore it from a backup", err)
+	}
+	if header.Format > formatVersion {
+		return nil, fmt.Errorf("it has format %d, and this Nacelle reads up to %d; run the newer Nacelle that wrote it", header.Format, formatVersion)
+	}
+	id := &Identity{}
+	err := json.Unmarshal(data, id)
+	if err == nil {
+		err = id.validate()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it is damaged (%w); restore it from a backup", err)
+	}
+	return id, nil
+}
+
+func (id *Identity) validate() error {
+	if id.Format < 1 || id.ID == "" || id.Admin.Group == "" {
+		return errors.New("its format, id or admin group is missing")
+	}
+	for _, list := range []struct {
+		name  string
+		keys  Keys
+		check func(Key) error
+	}{
+		{"clusterCAs", id.ClusterCAs, checkCA},
+		{"frontProxyCAs", id.FrontProxyCAs, checkCA},
+		{"etcdCAs", id.EtcdCAs, checkCA},
+		{"serviceAccountKeys", id.ServiceAccountKeys, checkSigningKey},
+		{"encryptionKeys", id.EncryptionKeys, checkEncryptionKey},
+	} {
+		if err := list.keys.validate(list.check); err != nil {
+			return fmt.Errorf("%s: %w", list.name, err)
+		}
+	}
+	return nil
+}
+
+// RedateCAs gives new dates to each self-signed CA that isn't valid now, as
+// after a first start with a wrong clock. It reports whether there was one.
+func (id *Identity) RedateCAs(now time.Time) (changed bool, err error) {
+	for _, keys := range []Keys{id.ClusterCAs, id.FrontProxyCAs, id.EtcdCAs} {
+		for i := range keys {
+			ca, err := keys[i].CA()
+			if err != nil {
+				return false, err
+			}
+			if pki.ValidAt(ca.Cert, now) || ca.Cert.CheckSignatureFrom(ca.Cert) != nil {
+				continue
+			}
+			if ca, err = ca.Redated(now); err != nil {
+				return false, err
+			}
+			keys[i].Certificate, changed = string(pki.EncodeCerts(ca.Cert)), true
+		}
+	}
+	return changed, nil
+}

@@ -1,0 +1,106 @@
+package identity
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/pki"
+)
+
+// Key is a CA, a signing key or an encryption key.
+type Key struct {
+	Name string `json:"name"`
+	// Active marks the key that signs or encrypts. The others only verify or decrypt.
+	Active bool `json:"active"`
+	// Certificate is a CA's, in PEM.
+	Certificate string `json:"certificate,omitempty"`
+	// Secret is a private key in PEM, ECDSA or RSA; or an encryption key in base64.
+	Secret string `json:"secret"`
+}
+
+// Keys are all trusted, and exactly one is active.
+type Keys []Key
+
+// Active returns the key that signs or encrypts.
+func (k Keys) Active() Key { return k[slices.IndexFunc(k, func(key Key) bool { return key.Active })] }
+
+// ActiveFirst returns all keys, starting with the active one.
+func (k Keys) ActiveFirst() Keys {
+	return append(Keys{k.Active()}, slices.DeleteFunc(slices.Clone(k), func(key Key) bool { return key.Active })...)
+}
+
+// Bundle returns the certificates of all CAs, in PEM.
+func (k Keys) Bundle() []byte {
+	var bundle []byte
+	for _, key := range k {
+		bundle = append(bundle, key.Certificate...)
+	}
+	return bundle
+}
+
+// CA parses a CA's certificate and key.
+func (k Key) CA() (pki.CA, error) { return pki.ParseCA([]byte(k.Certificate), []byte(k.Secret)) }
+
+func (k Keys) validate(check func(Key) error) error {
+	active := 0
+	for _, key := range k {
+		if err := check(key); err != nil {
+			return fmt.Errorf("key %q: %w", key.Name, err)
+		}
+		if key.Active {
+			active++
+		}
+	}
+	if active != 1 {
+		return fmt.Errorf("%d keys are active, want 1", active)
+	}
+	return nil
+}
+
+func newCA(commonName string, now time.Time) (Keys, error) {
+	name := randomName(8)
+	ca, err := pki.NewCA(commonName+"-"+name, now)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := pki.EncodeKey(ca.Key)
+	return Keys{{Name: name, Active: true, Certificate: string(pki.EncodeCerts(ca.Cert)), Secret: string(secret)}}, err
+}
+
+func checkCA(key Key) error {
+	_, err := key.CA()
+	return err
+}
+
+func newSigningKey() (Keys, error) {
+	key, err := pki.NewKey()
+	if err != nil {
+		return nil, err
+	}
+	secret, err := pki.EncodeKey(key)
+	return Keys{{Name: randomName(8), Active: true, Secret: string(secret)}}, err
+}
+
+func checkSigningKey(key Key) error {
+	_, err := pki.ParseKey([]byte(key.Secret))
+	return err
+}
+
+const encryptionKeySize = 32
+
+func newEncryptionKey() Keys {
+	secret := make([]byte, encryptionKeySize)
+	rand.Read(secret)
+	return Keys{{Name: randomName(8), Active: true, Secret: base64.StdEncoding.EncodeToString(secret)}}
+}
+
+func checkEncryptionKey(key Key) error {
+	if secret, err := base64.StdEncoding.DecodeString(key.Secret); err != nil || len(secret) != encryptionKeySize {
+		return errors.New("not 32 bytes in base64")
+	}
+	return nil
+}

@@ -1,0 +1,2 @@
+// Package join makes a machine a worker, upgrades it, and undoes both.
+package join

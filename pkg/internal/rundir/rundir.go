@@ -1,0 +1,43 @@
+// Package rundir names the files through which the sidecar supplies the server.
+// All are derived from the identity and replaced atomically; none needs a backup.
+package rundir
+
+import "path/filepath"
+
+// File is the name of one of those files.
+type File string
+
+// Trust bundles, keys and configuration.
+const (
+	ClusterCAs         File = "cluster-ca.crt"
+	FrontProxyCAs      File = "front-proxy-ca.crt"
+	EtcdCAs            File = "etcd-ca.crt"
+	SigningCA          File = "signing-ca.pem" // the active cluster CA alone, with its key
+	ServiceAccountKey  File = "service-account.key"
+	ServiceAccountKeys File = "service-account.pub"
+	EncryptionConfig   File = "encryption.json"
+	Inventory          File = "inventory.json"      // a list of status.Credential
+	SidecarProblem     File = "sidecar-problem.txt" // why the sidecar's last round failed; empty if it didn't
+)
+
+// Leaf certificates, each with its key.
+const (
+	Serving       File = "serving.pem"
+	KubeletClient File = "kubelet-client.pem"
+	FrontProxy    File = "front-proxy-client.pem"
+	EtcdServer    File = "etcd-server.pem"
+	EtcdClient    File = "etcd-client.pem"
+	Admin         File = "admin.pem"
+	Sidecar       File = "sidecar.pem"
+	CommandLine   File = "cli.pem"
+)
+
+// LocalKubeconfig lets commands on the server's machine reach it, whatever the
+// endpoint is, and also after the admin was revoked.
+const LocalKubeconfig File = "cli.kubeconfig"
+
+// Dir is the directory of the files.
+type Dir string
+
+// Path returns where file is.
+func (d Dir) Path(file File) string { return filepath.Join(string(d), string(file)) }

@@ -1,0 +1,61 @@
+package status
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"text/tabwriter"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+)
+
+// Text renders the report for a person.
+func (r Report) Text(now time.Time) string {
+	var text bytes.Buffer
+	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
+	const mebibyte = 1 << 20
+	fmt.Fprintf(table, "Nacelle %s, Kubernetes %s: %s\n", r.Version, r.KubernetesVersion, either(r.Healthy, "healthy", "UNHEALTHY"))
+	fmt.Fprintf(table, "Endpoint: %s\n", cmp.Or(r.Endpoint, "none"))
+	fmt.Fprintf(table, "Storage: %.1f MiB of %d MiB\n", float64(r.Storage.UsedBytes)/mebibyte, r.Storage.QuotaBytes/mebibyte)
+
+	fmt.Fprintln(table, "\nCOMPONENT\tSTATE")
+	for _, component := range r.Components {
+		fmt.Fprintf(table, "%s\t%s\n", component.Name, either(component.Healthy, "ok", component.Reason))
+	}
+	fmt.Fprintln(table, "\nCREDENTIAL\tEXPIRES")
+	for _, credential := range r.Credentials {
+		fmt.Fprintf(table, "%s\t%s\n", credential.Name, Expiry(credential.Expires, now))
+	}
+	if len(r.Nodes) > 0 {
+		fmt.Fprintln(table, "\nNODE\tREADY\tTUNNEL\tKUBELET\tAGENT")
+	}
+	for _, node := range r.Nodes {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", node.Name, either(node.Ready, "yes", "no"),
+			either(node.Tunnel, "connected", "none"), node.KubeletVersion, cmp.Or(node.AgentVersion, "-"))
+	}
+	for _, warning := range r.Warnings {
+		fmt.Fprintf(table, "\n%s\n", warning)
+	}
+	_ = table.Flush() // a buffer takes every write
+	return text.String()
+}
+
+// Expiry renders a moment of expiry and how far away it is. The zero time is never.
+func Expiry(expires, now time.Time) string {
+	switch date := expires.UTC().Format(time.RFC3339); {
+	case expires.IsZero():
+		return "never"
+	case expires.Before(now):
+		return date + " (expired)"
+	default:
+		return date + " (in " + duration.HumanDuration(expires.Sub(now)) + ")"
+	}
+}
+
+func either(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}

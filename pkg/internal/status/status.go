@@ -1,0 +1,70 @@
+// Package status is the report that a server gives of itself.
+package status
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
+)
+
+// Report is printed by `nacelle status -o json`: add fields, never change one.
+type Report struct {
+	Healthy           bool         `json:"healthy"`
+	Version           string       `json:"version"`
+	KubernetesVersion string       `json:"kubernetesVersion"`
+	Endpoint          string       `json:"endpoint,omitempty"`
+	Components        []Component  `json:"components"`
+	Storage           Storage      `json:"storage"`
+	Credentials       []Credential `json:"credentials"`
+	Nodes             []Node       `json:"nodes"`
+	// Warnings need attention, but don't make the control plane unhealthy.
+	Warnings []string `json:"warnings"`
+}
+
+// Component is one part of the control plane.
+type Component struct {
+	Name    string `json:"name"`
+	Healthy bool   `json:"healthy"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+// Storage is the size of etcd's database.
+type Storage struct {
+	UsedBytes  int64 `json:"usedBytes"`
+	QuotaBytes int64 `json:"quotaBytes"`
+}
+
+// Credential is a certificate that the control plane depends on.
+type Credential struct {
+	Name    string    `json:"name"`
+	Expires time.Time `json:"expires"`
+}
+
+// Node is a worker.
+type Node struct {
+	Name           string `json:"name"`
+	Ready          bool   `json:"ready"`
+	KubeletVersion string `json:"kubeletVersion"`
+	// Tunnel says whether the node's agent is connected; AgentVersion is known only then.
+	Tunnel       bool   `json:"tunnel"`
+	AgentVersion string `json:"agentVersion,omitempty"`
+}
+
+// Fetch asks a server for its Report.
+func Fetch(ctx context.Context, client kubernetes.Interface) (Report, error) {
+	result := client.Discovery().RESTClient().Get().AbsPath(cluster.StatusPath).Do(ctx)
+	if err := result.Error(); err != nil {
+		return Report{}, err
+	}
+	data, _ := result.Raw()
+	var report Report
+	if err := json.Unmarshal(data, &report); err != nil {
+		return Report{}, fmt.Errorf("reading the server's status: %w", err)
+	}
+	return report, nil
+}

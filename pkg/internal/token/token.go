@@ -1,0 +1,54 @@
+// Package token makes, stores and reads Kubernetes bootstrap tokens.
+package token
+
+import (
+	"errors"
+	"strings"
+
+	bootstraputil "k8s.io/cluster-bootstrap/token/util"
+)
+
+// Token is a bootstrap token. Printing one shows only its public half.
+type Token struct {
+	ID     string
+	secret string
+}
+
+// Generate makes a random token.
+func Generate() (Token, error) {
+	text, err := bootstraputil.GenerateBootstrapToken()
+	if err != nil {
+		return Token{}, err
+	}
+	return Parse(text)
+}
+
+// Parse reads a token, also as an editor saves it. Its error never repeats the text.
+func Parse(text string) (Token, error) {
+	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	if !bootstraputil.IsValidBootstrapToken(text) {
+		return Token{}, errors.New("the token is malformed: want 6 lower-case letters or digits, a dot, and 16 more; copy it again from `nacelle token create`")
+	}
+	id, secret, _ := strings.Cut(text, ".")
+	return Token{id, secret}, nil
+}
+
+// ParseID reads a token's ID, or a whole token.
+func ParseID(text string) (string, error) {
+	if bootstraputil.IsValidBootstrapTokenID(text) {
+		return text, nil
+	}
+	token, err := Parse(text)
+	if err != nil {
+		return "", errors.New("want a token or its 6-character ID, as `nacelle token list` shows it")
+	}
+	return token.ID, nil
+}
+
+// IsZero reports whether there is no token.
+func (t Token) IsZero() bool { return t.ID == "" }
+
+// Reveal returns the whole token, for a credential or for its owner.
+func (t Token) Reveal() string { return t.ID + "." + t.secret }
+
+func (t Token) String() string { return t.ID + ".****************" }
