@@ -11,9 +11,11 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/config"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/version"
 )
 
 // Main runs the command that os.Args names, and returns its exit code. The process must then exit.
@@ -21,6 +23,8 @@ func Main() int {
 	if code, isChild := runAgentChild(); isChild {
 		return code
 	}
+	// Upstream's packages register global flags, which cobra would offer as ours.
+	pflag.CommandLine = pflag.NewFlagSet(os.Args[0], pflag.ContinueOnError)
 	if filepath.Base(os.Args[0]) == "kubectl" {
 		return runKubectl(os.Args[1:])
 	}
@@ -46,6 +50,7 @@ func newRoot() *cobra.Command {
 
 Each setting is a flag, a NACELLE_* variable and a key in the --config file, in that order of
 precedence: --service-cidr, NACELLE_SERVICE_CIDR and serviceCIDR.`,
+		Version:       version.Nacelle(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

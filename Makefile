@@ -1,0 +1,49 @@
+# One set of flags for building, testing and linting. Any other compiles all of Kubernetes again.
+export CGO_ENABLED := 0
+export GOFLAGS := -trimpath -buildvcs=false
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+LDFLAGS := -s -w -X github.com/nacelle-k8s/nacelle/pkg/internal/version.release=$(VERSION)
+TOOLS := $(CURDIR)/.tools
+WITH_BINARY := NACELLE_TEST_BINARY=$(CURDIR)/bin/nacelle
+LAB_TEST := $(WITH_BINARY) PATH="$(TOOLS)/bin:$$PATH" go test -count=1 -p 1 -ldflags='-s -w'
+
+.PHONY: help build run test lint e2e lab-tools conformance conformance-slice release-check clean
+
+help: ## List these targets
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  make %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Write bin/nacelle; the first build takes minutes
+	go build -ldflags='$(LDFLAGS)' -o bin/nacelle ./cmd/nacelle
+
+run: build ## Start a control plane; ARGS are passed to `nacelle server`
+	@PATH="$(CURDIR)/bin:$$PATH" exec bin/nacelle server $(ARGS)
+
+test: build ## Run the unit tests, and tests of the real binary; needs only Go
+	$(WITH_BINARY) go test -count=1 -vet=off -timeout 30m -ldflags='-s -w' ./...
+
+lint: ## Run gofmt, the tidy check, go vet and golangci-lint
+	@unformatted=$$(gofmt -l cmd pkg test); [ -z "$$unformatted" ] || { echo "Run gofmt -w on: $$unformatted"; exit 1; }
+	go mod tidy -diff
+	go vet -tags lab,conformance ./...
+	test/install-tool.sh golangci-lint
+	$(TOOLS)/bin/golangci-lint run
+
+lab-tools:
+	test/install-lab.sh
+	test/install-tool.sh helm
+
+e2e: build lab-tools ## Run real workers in the lab; needs root on Debian; RUN picks tests
+	$(LAB_TEST) -vet=off -tags lab -timeout 45m -run '$(RUN)' ./test/lab ./test/images ./test/e2e/...
+
+conformance: build lab-tools ## Run upstream's conformance suite in the lab; FOCUS picks tests
+	FOCUS='$(FOCUS)' $(LAB_TEST) -vet=off -tags lab,conformance -timeout 6h -v -run 'TestConformance$$' ./test/conformance
+
+conformance-slice: build lab-tools ## Run the few minutes of it that CI runs
+	$(LAB_TEST) -vet=off -tags lab,conformance -timeout 30m -v -run TestConformanceSlice ./test/conformance
+
+release-check: ## Check `go install`, arm64 and macOS; each costs a cold build
+	test/release-check.sh
+
+clean: ## Remove what the other targets made
+	rm -rf bin .tools .artifacts

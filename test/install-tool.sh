@@ -1,0 +1,25 @@
+#!/bin/sh
+# Puts one pinned tool into .tools/bin: conda-forge's build where micromamba is
+# installed, and otherwise one that Go builds, which takes minutes.
+set -eu
+
+case ${1:-} in
+golangci-lint) version=2.12.2 conda=golangci-lint module=github.com/golangci/golangci-lint/v2/cmd/golangci-lint ;;
+helm) version=4.2.0 conda=kubernetes-helm module=helm.sh/helm/v4/cmd/helm ;;
+*)
+	echo "usage: $0 golangci-lint|helm" >&2
+	exit 2
+	;;
+esac
+
+tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+home=$tools/$1-$version
+if [ ! -x "$home/bin/$1" ]; then
+	if command -v micromamba >/dev/null; then
+		micromamba create --quiet --yes --prefix "$home" --override-channels --channel conda-forge "$conda=$version"
+	else
+		GOBIN=$home/bin go install "$module@v$version"
+	fi
+fi
+mkdir -p "$tools/bin"
+ln -sf "../$1-$version/bin/$1" "$tools/bin/$1"
