@@ -1,0 +1,46 @@
+//go:build lab
+
+package rig
+
+import (
+	"github.com/nacelle-k8s/nacelle/test/images"
+	"github.com/nacelle-k8s/nacelle/test/upstream"
+)
+
+// AgentImage is the name of what BuildAgentImage returns.
+const AgentImage = "lab.test/nacelle:test"
+
+// What upstream's packages install, and the lab's cgroup driver.
+const kubeletUnit = `[Unit]
+After=containerd.service
+StartLimitIntervalSec=0
+
+[Service]
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+ExecStart=/usr/bin/kubelet --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --kubeconfig=/etc/kubernetes/kubelet.conf \
+  --config=/var/lib/kubelet/config.yaml --config-dir=/etc/nacelle/kubelet.conf.d --cgroup-driver=cgroupfs $KUBELET_KUBEADM_ARGS
+Restart=always
+RestartSec=1
+
+[Install]
+WantedBy=multi-user.target
+`
+
+// BuildAgentImage returns the cluster's binary as an image named AgentImage.
+func (c *Cluster) BuildAgentImage() images.Image {
+	c.T.Helper()
+	return images.FromBinary(c.T, AgentImage, c.Binary, "/nacelle")
+}
+
+// JoinKubeadm installs stock kubeadm and kubelet, and pastes the line that the server prints.
+func (c *Cluster) JoinKubeadm(m *Machine) *Machine {
+	c.T.Helper()
+	m.Run("ln", "-sf", upstream.Kubeadm(c.T), "/usr/bin/kubeadm")
+	m.Run("ln", "-sf", upstream.Kubelet(c.T), "/usr/bin/kubelet")
+	m.WriteFile("/etc/systemd/system/kubelet.service", []byte(kubeletUnit), 0o644)
+	c.Must(Printed(m.Shell("systemctl daemon-reload && systemctl enable kubelet && echo 1 > /proc/sys/net/ipv4/ip_forward")))
+	// kubeadm refuses cgroup v1, which is all that the lab has, whatever the cluster says.
+	line := c.Nacelle("token", "create", "--print", "kubeadm") + " --ignore-preflight-errors=SystemVerification"
+	c.Must(Printed(m.Shell(line), "This node has joined the cluster"))
+	return m
+}
