@@ -2,8 +2,8 @@
 # Installs the Debian packages that test/lab needs, if any are missing. Starts no service.
 set -eu
 
-packages="busybox-static conntrack containerd containernetworking-plugins iproute2 iptables kmod
-nftables runc systemd util-linux"
+packages="busybox-static conntrack containerd containernetworking-plugins curl iproute2 iptables kmod
+haproxy nftables runc systemd util-linux"
 
 if ! command -v dpkg-query >/dev/null; then
 	echo "The lab needs Debian or a derivative, with:" $packages >&2

@@ -34,6 +34,7 @@ func Main() int {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	logging.Hold() // a command's own error says more than upstream's warnings; the long-running ones resume them
 	err := errors.Join(logging.Setup(0), newRoot().ExecuteContext(ctx))
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "nacelle:", err)

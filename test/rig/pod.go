@@ -115,3 +115,24 @@ func (a *API) ContainerID(pod string) string {
 	a.T.Helper()
 	return a.Kubectl("get", "pod", pod, "-o", "jsonpath={.status.containerStatuses[0].containerID}")
 }
+
+// APIClientPod returns a pod for the node that AwaitAPIFromPod can use. The machine needs images.Agnhost, named image.
+func APIClientPod(name, node, image string) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name},
+		Spec: corev1.PodSpec{
+			NodeName:                      node,
+			TerminationGracePeriodSeconds: new(int64(0)),
+			Containers:                    []corev1.Container{{Name: "client", Image: image, Args: []string{"pause"}}},
+		},
+	}
+}
+
+// AwaitAPIFromPod waits until the pod reaches its own cluster's API at host, with its in-cluster CA and token.
+func (a *API) AwaitAPIFromPod(pod, host string) {
+	a.T.Helper()
+	a.Eventually(pod+" to reach the API at "+host, func() error {
+		return Printed(a.Exec(pod, `cd /var/run/secrets/kubernetes.io/serviceaccount && curl -sS -g --max-time 5 --cacert ca.crt \
+			-H "Authorization: Bearer $(cat token)" https://`+host+`/api`), "APIVersions")
+	})
+}

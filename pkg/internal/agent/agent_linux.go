@@ -54,6 +54,7 @@ func (a *agent) run(ctx context.Context) error {
 	if a.health, err = serveHealth(ctx); err != nil {
 		return fmt.Errorf("opening the agent's health port: %w", err)
 	}
+	logging.Resume()
 	logging.Log().Info("Starting the agent", "nacelle", version.Nacelle(), "node", a.NodeName, "endpoint", a.Endpoint)
 
 	var background sync.WaitGroup
