@@ -34,9 +34,10 @@ lab-tools:
 	test/install-tool.sh helm
 
 e2e: build lab-tools ## Run real workers in the lab; needs root on Debian; RUN picks tests
-	$(LAB_TEST) -vet=off -tags lab -timeout 45m -run '$(RUN)' ./test/lab ./test/images ./test/e2e/...
+	$(LAB_TEST) -vet=off -tags lab -timeout 45m -run '$(RUN)' ./test/lab ./test/e2e/...
 
 conformance: build lab-tools ## Run upstream's conformance suite in the lab; FOCUS picks tests
+	$(LAB_TEST) -vet=off -tags lab ./test/images
 	FOCUS='$(FOCUS)' $(LAB_TEST) -vet=off -tags lab,conformance -timeout 6h -v -run 'TestConformance$$' ./test/conformance
 
 conformance-slice: build lab-tools ## Run the few minutes of it that CI runs

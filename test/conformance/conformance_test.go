@@ -49,7 +49,7 @@ func TestConformance(t *testing.T) {
 }
 
 func TestConformanceSlice(t *testing.T) {
-	if ran := run(t, strings.Join(slice, "|"), images.ConformanceWithoutAggregator(t)); ran != len(slice) {
+	if ran := run(t, strings.Join(slice, "|"), images.ConformanceQuick(t)); ran != len(slice) {
 		t.Errorf("%d tests ran, want the %d of the slice", ran, len(slice))
 	}
 }

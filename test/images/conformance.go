@@ -11,18 +11,19 @@ import (
 
 // Conformance returns every image that upstream's conformance tests run, under
 // the names that the suite asks for. A cluster also needs Pause and CoreDNS.
-//
-// The tags are upstream's, but the programs are the versions in go.mod and in
-// Debian. So the older agnhost and the sample API server are in fact current.
 func Conformance(t testing.TB) []Image {
 	t.Helper()
-	return append(ConformanceWithoutAggregator(t), sampleAPIServer(t), etcd(t))
+	return append(suiteImages(t, busyboxRecipe(t).with(unpatchedShell(t))), sampleAPIServer(t), etcd(t))
 }
 
-// ConformanceWithoutAggregator leaves out two images that are slow to link, and
-// that only the test "Aggregator Should be able to support the … Sample API
-// Server" runs.
-func ConformanceWithoutAggregator(t testing.TB) []Image {
+// ConformanceQuick leaves out what is slow to build and that few tests need:
+// the aggregator test's two images, and BusyBox's unpatched shell.
+func ConformanceQuick(t testing.TB) []Image {
+	t.Helper()
+	return suiteImages(t, busyboxRecipe(t))
+}
+
+func suiteImages(t testing.TB, busybox recipe) []Image {
 	t.Helper()
 	toolbox := toolboxLayer(t)
 	agnhost := agnhostRecipe(t, toolbox)
@@ -32,7 +33,7 @@ func ConformanceWithoutAggregator(t testing.TB) []Image {
 		agnhost.named(imageutils.GetE2EImage(imageutils.AgnhostPrev)),
 		pictureServer(t, agnhost, imageutils.Kitten, "kitten"),
 		pictureServer(t, agnhost, imageutils.Nautilus, "nautilus"),
-		busyboxRecipe(t).named(imageutils.GetE2EImage(imageutils.BusyBox)),
+		busybox.named(imageutils.GetE2EImage(imageutils.BusyBox)),
 		pauseRecipe(t).named(imageutils.GetE2EImage(imageutils.Pause)),
 		{name: imageutils.GetE2EImage(imageutils.GlibcDnsTesting), layers: []blob{toolbox}, config: v1.Config{Cmd: []string{"bash"}}},
 		nginxRecipe(t, toolbox),

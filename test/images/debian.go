@@ -58,32 +58,38 @@ func fetchInto(root string, packages []string) error {
 	return errors.Join(os.Rename(unpacked, root), os.RemoveAll(work))
 }
 
-// download gives apt a state of its own in dir. So it needs no root, trusts no
-// stale package list, and skips no dependency for being installed already.
 func download(dir string, packages []string) ([]string, error) {
+	if err := privateApt(dir, nil, append([]string{"install", "--download-only", "--no-install-recommends"}, packages...)); err != nil {
+		return nil, err
+	}
+	return filepath.Glob(filepath.Join(dir, "archives", "*.deb"))
+}
+
+// privateApt runs an apt-get command with a state of its own in dir. So it needs no
+// root, trusts no stale package list, and skips no dependency for being installed already.
+func privateApt(dir string, options, command []string) error {
 	for _, sub := range []string{"lists/partial", "archives/partial"} {
 		if err := os.MkdirAll(filepath.Join(dir, sub), 0o755); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	options := []string{
+	options = append(options,
 		"--quiet", "--yes",
-		"-o", "Dir::State=" + dir,
-		"-o", "Dir::State::status=" + os.DevNull,
-		"-o", "Dir::Cache=" + dir,
+		"-o", "Dir::State="+dir,
+		"-o", "Dir::State::status="+os.DevNull,
+		"-o", "Dir::Cache="+dir,
 		"-o", "Debug::NoLocking=true",
 		"-o", "Acquire::Retries=3",
 		"-o", "Acquire::Languages=none",
-	}
-	for _, step := range [][]string{
-		{"update"},
-		append([]string{"install", "--download-only", "--no-install-recommends"}, packages...),
-	} {
-		if _, err := toolcache.Output(exec.Command("apt-get", slices.Concat(options, step)...)); err != nil {
-			return nil, err
+	)
+	for _, step := range [][]string{{"update"}, command} {
+		apt := exec.Command("apt-get", slices.Concat(options, step)...)
+		apt.Dir = dir
+		if _, err := toolcache.Output(apt); err != nil {
+			return err
 		}
 	}
-	return filepath.Glob(filepath.Join(dir, "archives", "*.deb"))
+	return nil
 }
 
 // program returns the path of an executable, wherever this release of Debian
