@@ -8,13 +8,22 @@ TOOLS := $(CURDIR)/.tools
 WITH_BINARY := NACELLE_TEST_BINARY=$(CURDIR)/bin/nacelle
 LAB_TEST := $(WITH_BINARY) PATH="$(TOOLS)/bin:$$PATH" go test -count=1 -p 1 -ldflags='-s -w'
 
-.PHONY: help build run test lint e2e lab-tools conformance conformance-slice release-check clean
+.PHONY: help build image run test lint e2e lab-tools conformance conformance-slice release-check clean
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  make %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Write bin/nacelle; the first build takes minutes
 	go build -ldflags='$(LDFLAGS)' -o bin/nacelle ./cmd/nacelle
+
+IMAGE ?= nacelle
+ARCH ?= $(shell go env GOHOSTARCH)
+# A binary that can't run on this machine stays out of bin/nacelle's way.
+IMAGE_BIN = $(if $(filter linux/$(ARCH),$(shell go env GOHOSTOS)/$(shell go env GOHOSTARCH)),bin,bin/linux-$(ARCH))
+
+image: ## Build the container image; IMAGE names it, and ARCH is amd64 or arm64
+	GOOS=linux GOARCH=$(ARCH) go build -ldflags='$(LDFLAGS)' -o $(IMAGE_BIN)/nacelle ./cmd/nacelle
+	docker build --platform linux/$(ARCH) --target prebuilt --build-arg BIN_DIR=$(IMAGE_BIN) --tag $(IMAGE) .
 
 run: build ## Start a control plane; ARGS are passed to `nacelle server`
 	@PATH="$(CURDIR)/bin:$$PATH" exec bin/nacelle server $(ARGS)
@@ -32,6 +41,7 @@ lint: ## Run gofmt, the tidy check, go vet and golangci-lint
 lab-tools:
 	test/install-lab.sh
 	test/install-tool.sh helm
+	test/install-tool.sh docker-compose
 
 e2e: build lab-tools ## Run real workers in the lab; needs root on Debian; RUN picks tests
 	$(LAB_TEST) -vet=off -tags lab -timeout 45m -run '$(RUN)' ./test/lab ./test/e2e/...
@@ -43,8 +53,8 @@ conformance: build lab-tools ## Run upstream's conformance suite in the lab; FOC
 conformance-slice: build lab-tools ## Run the few minutes of it that CI runs
 	$(LAB_TEST) -vet=off -tags lab,conformance -timeout 30m -v -run TestConformanceSlice ./test/conformance
 
-release-check: ## Check `go install`, arm64 and macOS; each costs a cold build
-	test/release-check.sh
+release-check: lab-tools ## Check `go install`, arm64, macOS and the image from source; slow; RUN picks tests
+	go test -count=1 -vet=off -ldflags='-s -w' -tags lab,release -timeout 3h -v -run '$(RUN)' ./test/release
 
 clean: ## Remove what the other targets made
 	rm -rf bin .tools .artifacts

@@ -2,7 +2,7 @@
 # Installs the Debian packages that test/lab needs, if any are missing. Starts no service.
 set -eu
 
-packages="busybox-static conntrack containerd containernetworking-plugins curl iproute2 iptables kmod
+packages="busybox-static conntrack containerd containernetworking-plugins curl docker.io iproute2 iptables kmod
 haproxy nftables runc systemd util-linux"
 
 if ! command -v dpkg-query >/dev/null; then

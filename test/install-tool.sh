@@ -4,10 +4,11 @@
 set -eu
 
 case ${1:-} in
+docker-compose) version=2.40.1 conda=docker-compose module=github.com/docker/compose/v2/cmd built=cmd ;;
 golangci-lint) version=2.12.2 conda=golangci-lint module=github.com/golangci/golangci-lint/v2/cmd/golangci-lint ;;
 helm) version=4.2.0 conda=kubernetes-helm module=helm.sh/helm/v4/cmd/helm ;;
 *)
-	echo "usage: $0 golangci-lint|helm" >&2
+	echo "usage: $0 docker-compose|golangci-lint|helm" >&2
 	exit 2
 	;;
 esac
@@ -19,6 +20,7 @@ if [ ! -x "$home/bin/$1" ]; then
 		micromamba create --quiet --yes --prefix "$home" --override-channels --channel conda-forge "$conda=$version"
 	else
 		GOBIN=$home/bin go install "$module@v$version"
+		[ -z "${built:-}" ] || mv "$home/bin/$built" "$home/bin/$1"
 	fi
 fi
 mkdir -p "$tools/bin"

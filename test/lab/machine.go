@@ -16,6 +16,7 @@ var requiredPrograms = []struct{ path, debianPackage string }{
 	{"/usr/bin/setpriv", "util-linux"},
 	{"/usr/lib/cni/bridge", "containernetworking-plugins"},
 	{"/usr/sbin/conntrack", "conntrack"},
+	{"/usr/sbin/dockerd", "docker.io"},
 	{"/usr/sbin/iptables", "iptables"},
 	{"/usr/sbin/modprobe", "kmod"},
 	{"/usr/sbin/runc", "runc"},

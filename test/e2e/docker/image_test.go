@@ -1,0 +1,59 @@
+//go:build lab
+
+package docker
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/nacelle-k8s/nacelle/test/images"
+	"github.com/nacelle-k8s/nacelle/test/lab"
+	"github.com/nacelle-k8s/nacelle/test/rig"
+)
+
+func TestImageKeepsAClusterThatAWorkerJoins(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	e := newEngine(t, c)
+	e.docker("build", "--platform=linux", "--target=prebuilt", "--tag=nacelle", e.checkout)
+
+	e.docker("run", "--detach", "--name=first", "--publish=6443:6443", "nacelle")
+	e.awaitHealthy("first")
+	e.useKubeconfig(e.docker("exec", "first", "nacelle", "kubeconfig"))
+	e.Kubectl("create", "configmap", "kept", "--from-literal=by=the first container")
+	e.Must(rig.Contains(e.docker("exec", "first", "nacelle", "kubectl", "get", "configmaps"), "kept"))
+	e.Must(rig.Printed(e.Try("docker", "logs", "first"), "There are no nodes", "nacelle token create"))
+	pid := e.docker("inspect", "--format={{.State.Pid}}", "first")
+	e.Must(rig.Contains(string(e.ReadFile("/proc/"+pid+"/status")), "Uid:\t65532\t65532", "Gid:\t65532\t65532"))
+	volume := e.docker("inspect", "--format={{(index .Mounts 0).Name}}", "first")
+	e.stopCleanly("first")
+	e.docker("rm", "first")
+
+	const published = 16443
+	e.AddHostsEntry(rig.EndpointName, e.IP)
+	e.docker("run", "--detach", "--name=second", "--publish=16443:6443", "--volume="+volume+":/var/lib/nacelle",
+		"--read-only", "--cap-drop=ALL", "nacelle", "server", "--endpoint="+rig.EndpointName+":16443")
+
+	client := images.Agnhost(t)
+	c.Images, c.EndpointIP = append(c.Images, client), e.IP
+	office := c.Lab.NAT("office")
+	office.AllowOnly(netip.AddrPortFrom(e.IP, published))
+	m := c.Machine("worker", lab.Behind(office))
+
+	e.awaitHealthy("second")
+	// The first container's credentials still work, at the new port.
+	kept := e.Kubectl("--server=https://"+rig.EndpointName+":16443", "get", "configmap", "kept", "--output=jsonpath={.data.by}")
+	e.Must(rig.Contains(kept, "the first container"))
+	e.useKubeconfig(e.docker("exec", "second", "nacelle", "kubeconfig"))
+
+	line := e.docker("exec", "second", "nacelle", "token", "create")
+	if !strings.HasPrefix(line, "nacelle join "+rig.EndpointName+":16443 ") {
+		t.Fatalf("the join line lacks the published port: %s", line)
+	}
+	e.Must(rig.Printed(m.Shell(line), "is Ready"))
+	e.RunPods(rig.WebPod("web", m.NodeName), rig.APIClientPod("client", m.NodeName, client.Name))
+	e.AwaitLogsAndExec("web")
+	e.AwaitAPIFromPod("client", "kubernetes.default")
+	e.stopCleanly("second")
+}
