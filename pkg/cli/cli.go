@@ -2,17 +2,16 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/nacelle-k8s/nacelle/pkg/cli/internal/stopsignal"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/config"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/version"
@@ -32,7 +31,7 @@ func Main() int {
 		return runKubectl(os.Args[2:])
 	}
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := stopsignal.Context()
 	defer stop()
 	logging.Hold() // a command's own error says more than upstream's warnings; the long-running ones resume them
 	err := errors.Join(logging.Setup(0), newRoot().ExecuteContext(ctx))
@@ -60,7 +59,30 @@ precedence: --service-cidr, NACELLE_SERVICE_CIDR and serviceCIDR.`,
 	})
 	root.AddCommand(newServer(), newStatus(), newKubeconfig(), newToken(), newKubectl(), newVersion())
 	root.AddCommand(workerCommands()...)
+	root.InitDefaultCompletionCmd()
+	refuseUnknownSubcommands(root)
 	return root
+}
+
+// refuseUnknownSubcommands replaces cobra's answers to a typing mistake: five
+// lines at the top level, and below it the help with exit code 0.
+func refuseUnknownSubcommands(group *cobra.Command) {
+	if !group.HasSubCommands() {
+		return
+	}
+	group.Args, group.SuggestionsMinimumDistance = cobra.ArbitraryArgs, 2
+	group.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
+			return fmt.Errorf("unknown command; did you mean %s?", strings.Join(similar, " or "))
+		}
+		return fmt.Errorf("unknown command; see `%s --help`", cmd.CommandPath())
+	}
+	for _, cmd := range group.Commands() {
+		refuseUnknownSubcommands(cmd)
+	}
 }
 
 // withSettings has cmd load its settings, which declare names, before it calls run.

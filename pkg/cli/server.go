@@ -26,6 +26,7 @@ func newServer() *cobra.Command {
 	cfg.Declare(set)
 	set.WithFile("")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		logging.Hold() // upstream also complains while its options are checked
 		if err := set.Load(); err != nil {
 			return errors.Join(err, cfg.Check())
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -51,7 +52,7 @@ func (t *target) read(path string) ([]byte, error) {
 
 // use calls action with a client, and explains a server that doesn't answer.
 func (t *target) use(action func(kubernetes.Interface) error) error {
-	path, hint := t.kubeconfig, "Check that it runs, and that --kubeconfig is current"
+	path, hint := t.kubeconfig, "Check that the server runs, and that --kubeconfig names a current kubeconfig of it"
 	if path == "" {
 		path, hint = t.dataDir.Run().Path(rundir.LocalKubeconfig), "Check that `nacelle server` runs with data directory "+string(t.dataDir)
 		if _, err := t.read(path); err != nil {
@@ -60,16 +61,19 @@ func (t *target) use(action func(kubernetes.Interface) error) error {
 	}
 	cfg, err := clientcmd.BuildConfigFromFlags("", path)
 	if err != nil {
-		return fmt.Errorf("reading the kubeconfig: %w", err)
+		return fmt.Errorf("reading the kubeconfig: %w\n%s", err, hint)
 	}
 	cfg.Timeout, cfg.QPS = 10*time.Second, -1
 	client, err := kubernetes.NewForConfig(cfg)
 	if err != nil {
-		return fmt.Errorf("reading the kubeconfig: %w", err)
+		return fmt.Errorf("reading the kubeconfig: %w\n%s", err, hint)
 	}
 	err = action(client)
 	if unanswered, ok := errors.AsType[*url.Error](err); ok {
 		return fmt.Errorf("can't reach the server at %s: %w\n%s", cfg.Host, unanswered.Err, hint)
+	}
+	if t.kubeconfig != "" && (apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err)) {
+		return fmt.Errorf("%w\nUse the admin's kubeconfig, which `nacelle kubeconfig` prints on the server", err)
 	}
 	return err
 }

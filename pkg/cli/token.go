@@ -18,12 +18,7 @@ import (
 )
 
 func newToken() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "token",
-		Short: "Manage the tokens with which workers join",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() }, // without it, a mistyped subcommand would succeed
-	}
+	cmd := &cobra.Command{Use: "token", Short: "Manage the tokens with which workers join"}
 	cmd.AddCommand(newTokenCreate(), newTokenList(), newTokenDelete())
 	return cmd
 }
@@ -112,7 +107,12 @@ func newTokenDelete() *cobra.Command {
 	return withSettings(&cobra.Command{
 		Use:   "delete ID...",
 		Short: "Revoke tokens; the nodes that joined with them stay",
-		Args:  cobra.MinimumNArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("name the tokens to delete; `nacelle token list` shows their IDs")
+			}
+			return nil
+		},
 	}, "", server.declare, func(cmd *cobra.Command, args []string) error {
 		return server.use(func(client kubernetes.Interface) error {
 			var problems []error
