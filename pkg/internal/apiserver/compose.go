@@ -26,6 +26,7 @@ func (s *Server) compose(wiring Wiring) (*aggregator.APIAggregator, error) {
 	opts := s.options
 	opts.SecureServing.Listener = wiring.Listener
 	opts.Etcd.StorageConfig.Transport.ServerList = []string{wiring.EtcdURL}
+	etcdClientLogger = wiring.EtcdLog
 	if err := s.keys.load(s.config.Run, opts.Authentication.ServiceAccounts.Issuers[0]); err != nil {
 		return nil, err
 	}

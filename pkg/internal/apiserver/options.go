@@ -108,7 +108,7 @@ func (s *Server) Validate(ctx context.Context) (err error) {
 		return fmt.Errorf("--apiserver-arg: %w", err)
 	}
 	var problems []error
-	for _, err := range s.options.Validate() {
+	for _, err := range append(s.options.Validate(), s.checkLateFlags()...) {
 		problems = append(problems, fmt.Errorf("--apiserver-arg: %w", err))
 	}
 	return errors.Join(problems...)

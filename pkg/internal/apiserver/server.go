@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"go.uber.org/zap"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
@@ -25,6 +26,7 @@ const closeConnectionsAfter = time.Second
 type Wiring struct {
 	Listener net.Listener
 	EtcdURL  string
+	EtcdLog  *zap.Logger
 	// Egress makes the dialer for every address that a tenant can set, from the server's own informers.
 	Egress func(informers.SharedInformerFactory) (utilnet.DialFunc, error)
 	// Handlers serve extra paths behind authentication and authorization, with no time limit.

@@ -20,6 +20,15 @@ func newLogger() *zap.Logger {
 	})})
 }
 
+// ClientLogger is for etcd's clients. They warn of each request that is
+// cancelled or fails, which their callers report too, so that needs --verbosity.
+func ClientLogger() *zap.Logger {
+	if klog.V(1).Enabled() {
+		return newLogger()
+	}
+	return newLogger().WithOptions(zap.IncreaseLevel(zapcore.ErrorLevel))
+}
+
 type klogCore struct{ encoder zapcore.Encoder }
 
 func (klogCore) Sync() error { return nil }

@@ -43,6 +43,10 @@ func (m *Member) Run(ctx context.Context, ready func() error) error {
 		return nil
 	}
 
+	if err := m.clearStaleSpaceAlarm(ctx); err != nil {
+		return err
+	}
+
 	// Any free port, so that servers on one machine never collide.
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -65,6 +69,22 @@ func (m *Member) Run(ctx context.Context, ready func() error) error {
 	case <-ctx.Done():
 		return nil
 	}
+}
+
+// clearStaleSpaceAlarm lets a larger quota mend a full database. etcd keeps the
+// alarm across restarts, and goes on refusing writes however much room there is.
+func (m *Member) clearStaleSpaceAlarm(ctx context.Context) error {
+	storage := m.Storage()
+	for _, alarm := range m.server.Alarms() {
+		if alarm.GetAlarm() != etcdserverpb.AlarmType_NOSPACE || storage.UsedBytes >= storage.QuotaBytes {
+			continue
+		}
+		request := &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_DEACTIVATE, MemberID: alarm.GetMemberID(), Alarm: alarm.GetAlarm()}
+		if _, err := m.server.Alarm(ctx, request); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // URL returns where clients with a certificate from etcd's CA are served.
@@ -96,6 +116,9 @@ func (m *Member) Storage() status.Storage {
 // Health says why the member can't take writes, or returns nil.
 func (m *Member) Health(ctx context.Context) error {
 	for _, alarm := range m.server.Alarms() {
+		if alarm.GetAlarm() == etcdserverpb.AlarmType_NOSPACE {
+			return errors.New("writes are refused, as the storage is full; restart with a larger --storage-quota")
+		}
 		return fmt.Errorf("writes are refused: alarm %s", alarm.GetAlarm())
 	}
 	_, err := m.server.Range(ctx, &etcdserverpb.RangeRequest{Key: []byte(identityKey)})

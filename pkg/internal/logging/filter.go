@@ -9,6 +9,9 @@ import (
 
 const maxHeldLines = 50
 
+// cacheLag is logged as an error by a controller that only waits for its cache to show its own write.
+var cacheLag = []byte("is not as new as written version")
+
 // filter receives one klog entry a write, which starts with its severity.
 type filter struct {
 	out     io.Writer
@@ -22,7 +25,7 @@ type filter struct {
 func (f *filter) Write(entry []byte) (int, error) {
 	// klog prints fatal entries and their stack to stderr itself.
 	severity := entry[:min(1, len(entry))]
-	complaint := bytes.ContainsAny(severity, "WE")
+	complaint := bytes.ContainsAny(severity, "WE") && !bytes.Contains(entry, cacheLag)
 	passAll := f.passAll.Load()
 	if !complaint && (!passAll || string(severity) != "I") {
 		return len(entry), nil

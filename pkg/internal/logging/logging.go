@@ -5,10 +5,12 @@ package logging
 import (
 	"errors"
 	"flag"
+	"io"
 	"os"
 	"strconv"
 	"sync/atomic"
 
+	"google.golang.org/grpc/grpclog"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
@@ -40,6 +42,7 @@ func Setup(verbosity int) error {
 	setOwn(verbosity)
 	upstream.passAll.Store(verbosity > 0)
 	rest.SetDefaultWarningHandler(rest.NoWarnings{})
+	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, verboseOnly{}, io.Discard))
 
 	flags := flag.NewFlagSet("klog", flag.ContinueOnError)
 	klog.InitFlags(flags)
@@ -50,6 +53,15 @@ func Setup(verbosity int) error {
 		flags.Set("one_output", "true"),
 		flags.Set("stderrthreshold", "FATAL"),
 	)
+}
+
+// verboseOnly takes gRPC's warnings and errors. It logs each failed attempt to
+// connect, which whoever made the call reports in better words.
+type verboseOnly struct{}
+
+func (verboseOnly) Write(line []byte) (int, error) {
+	klog.V(1).Info("grpc: ", string(line))
+	return len(line), nil
 }
 
 // Hold keeps upstream's complaints back. Starting and stopping cause dozens

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/apiserver"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/etcd"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/selfbinary"
@@ -87,6 +88,7 @@ func (s *server) runAPI(ctx context.Context, ready func()) error {
 	return s.api.Run(ctx, apiserver.Wiring{
 		Listener: s.listener,
 		EtcdURL:  s.etcd.URL(),
+		EtcdLog:  etcd.ClientLogger(),
 		Handlers: handlers,
 		Gates:    s.gates(),
 		Egress: func(informers informers.SharedInformerFactory) (utilnet.DialFunc, error) {
