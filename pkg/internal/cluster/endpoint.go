@@ -107,10 +107,13 @@ func ParseHost(text string) (string, error) {
 func ParseSAN(text string) (string, error) {
 	domain, wildcard := strings.CutPrefix(text, "*.")
 	host, err := ParseHost(domain)
-	if err == nil && wildcard {
-		host = "*." + host
+	if err != nil || !wildcard {
+		return host, err
 	}
-	return host, err
+	if _, err := netip.ParseAddr(host); err == nil {
+		return "", fmt.Errorf("%q: only a DNS name can have a wildcard; list each address", text)
+	}
+	return "*." + host, nil
 }
 
 // IsZero reports whether no endpoint is set.

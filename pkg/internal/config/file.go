@@ -30,7 +30,7 @@ func ReadSmallFile(path string) ([]byte, error) {
 
 // readFile returns the file's text for each flag name.
 func (s *Set) readFile() (map[string][]given, []error) {
-	path := cmp.Or(s.file, os.Getenv(Variable("config")))
+	path := cmp.Or(s.file, s.getenv(Variable("config")))
 	if _, err := os.Stat(s.defaultFile); path == "" && err == nil {
 		path = s.defaultFile
 	}
@@ -81,7 +81,7 @@ func topLevel(data []byte) ([]*yaml.Node, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w; indent with spaces, and put a value in quotes if it starts with [ or *", err)
 		}
 		switch node := document.Content[0]; {
 		case isNull(node):

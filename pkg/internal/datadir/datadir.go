@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -63,5 +64,37 @@ func (d Dir) Lock() (*filelock.Lock, error) {
 	if errors.Is(err, filelock.ErrHeld) {
 		return nil, fmt.Errorf("data directory %s is in use by another nacelle server\nStop that one, or give this one its own --data-dir", d)
 	}
-	return lock, err
+	if err != nil {
+		return nil, err
+	}
+	if err := d.checkAccess(); err != nil {
+		lock.Release()
+		return nil, err
+	}
+	return lock, nil
+}
+
+// checkAccess finds what a run as another user leaves behind, on which etcd would panic.
+// It skips what isn't Nacelle's, such as a volume's lost+found.
+func (d Dir) checkAccess() error {
+	check := func(path string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			// Files are replaced, not written to, except etcd's.
+			mode := uint32(unix.R_OK)
+			if entry.IsDir() || strings.HasPrefix(path, d.Etcd()) {
+				mode |= unix.W_OK
+			}
+			err = unix.Access(path, mode)
+		}
+		if errors.Is(err, fs.ErrPermission) {
+			return fmt.Errorf("can't use %s: permission denied\nGive user %d access to all of %s, or run as its owner", path, os.Geteuid(), d)
+		}
+		return nil
+	}
+	for _, root := range []string{d.join(manifestName), string(d.Identity()), string(d.Run()), d.Etcd()} {
+		if err := filepath.WalkDir(root, check); err != nil {
+			return err
+		}
+	}
+	return nil
 }

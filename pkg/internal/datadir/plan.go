@@ -64,9 +64,6 @@ func (d Dir) checkExisting(manifest *Manifest, id *identity.Identity) error {
 	member := os.DirFS(filepath.Join(d.Etcd(), "member"))
 	logs, _ := fs.Glob(member, "wal/*.wal")
 	database, err := fs.Stat(member, "snap/db")
-	if errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("etcd's data in %s is not readable by user %d\nRun as its owner, or change the owner of the whole directory", d, os.Geteuid())
-	}
 	if len(logs) == 0 || err != nil || database.Size() == 0 {
 		return d.errDataGone()
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/pki"
@@ -37,10 +38,16 @@ func (k Keys) ActiveFirst() Keys {
 func (k Keys) Bundle() []byte {
 	var bundle []byte
 	for _, key := range k {
-		bundle = append(bundle, key.Certificate...)
+		bundle = append(bundle, key.certificatePEM()...)
 	}
 	return bundle
 }
+
+// PEM returns a CA's certificate and key together.
+func (k Key) PEM() []byte { return []byte(k.certificatePEM() + k.Secret) }
+
+// A certificate that was pasted in may lack its last newline, and would then spoil the block after it.
+func (k Key) certificatePEM() string { return strings.TrimSpace(k.Certificate) + "\n" }
 
 // CA parses a CA's certificate and key.
 func (k Key) CA() (pki.CA, error) { return pki.ParseCA([]byte(k.Certificate), []byte(k.Secret)) }

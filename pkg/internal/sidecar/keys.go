@@ -40,9 +40,8 @@ func (s *Sidecar) writeKeys(id *identity.Identity) ([]status.Credential, error) 
 	if err := errors.Join(verifyingErr, encryptionErr); err != nil {
 		return nil, err
 	}
-	signer := id.ClusterCAs.Active()
 	return inventory, errors.Join(
-		s.write(rundir.SigningCA, []byte(signer.Certificate+signer.Secret)),
+		s.write(rundir.SigningCA, id.ClusterCAs.Active().PEM()),
 		s.write(rundir.ServiceAccountKeys, verifying),
 		s.write(rundir.ServiceAccountKey, []byte(id.ServiceAccountKeys.Active().Secret)),
 		s.write(rundir.EncryptionConfig, encryption),

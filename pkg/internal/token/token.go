@@ -51,4 +51,7 @@ func (t Token) IsZero() bool { return t.ID == "" }
 // Reveal returns the whole token, for a credential or for its owner.
 func (t Token) Reveal() string { return t.ID + "." + t.secret }
 
+// GoString keeps the secret out of %#v.
+func (t Token) GoString() string { return t.String() }
+
 func (t Token) String() string { return t.ID + ".****************" }
