@@ -1,0 +1,52 @@
+package localserver
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/nacelle-k8s/nacelle/test/upstream/toolcache"
+)
+
+const logName = "server.log"
+
+// Log returns what the latest process has printed.
+func (s *Server) Log(t testing.TB) string {
+	t.Helper()
+	data, err := os.ReadFile(s.Path(logName))
+	Must(t, err)
+	return string(data[s.logStart:])
+}
+
+// AwaitLog waits for the pattern in the Log, and returns its submatches.
+func (s *Server) AwaitLog(t testing.TB, pattern *regexp.Regexp) (match []string) {
+	t.Helper()
+	Eventually(t, "the log to match "+pattern.String(), func() error {
+		wasRunning := s.Running()
+		if match = pattern.FindStringSubmatch(s.Log(t)); match != nil {
+			return nil
+		}
+		if !wasRunning {
+			t.Fatalf("the server ended (%s) before its log matched %s", s.cmd.ProcessState, pattern)
+		}
+		return errors.New("no match")
+	})
+	return match
+}
+
+// keepLog shows the end of the log, and saves that of all launches.
+func (s *Server) keepLog(t testing.TB) {
+	t.Helper()
+	root, err := toolcache.RepoRoot()
+	Must(t, err)
+	data, err := os.ReadFile(s.Path(logName))
+	Must(t, err)
+	path := filepath.Join(root, ".artifacts", "localserver", t.Name(), filepath.Base(s.Dir)+".log")
+	Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	Must(t, os.WriteFile(path, data, 0o644))
+	lines := strings.Split(string(data), "\n")
+	t.Logf("the server's log is in %s, and ends:\n%s", path, strings.Join(lines[max(0, len(lines)-20):], "\n"))
+}
