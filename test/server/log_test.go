@@ -1,0 +1,100 @@
+package server
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/nacelle-k8s/nacelle/test/localserver"
+)
+
+type identityKey struct {
+	Name        string `json:"name"`
+	Active      bool   `json:"active"`
+	Certificate string `json:"certificate,omitempty"`
+	Secret      string `json:"secret"`
+}
+
+func TestLogHoldsNoSecret(t *testing.T) {
+	for _, verbosity := range []string{"0", "5"} {
+		t.Run("verbosity "+verbosity, func(t *testing.T) {
+			s := localserver.Start(t, "-v", verbosity)
+			admin := s.Admin(t)
+			const value = "a-value-that-is-secret"
+			createSecret(t, admin, "password", value)
+			token := newToken(t, s)
+			_, err := whoAmI(t, s.WithToken(t, token))
+			must(t, err)
+			const wrongSecret = "0123456789abcdef"
+			if _, err := whoAmI(t, s.WithToken(t, token[:7]+wrongSecret)); !apierrors.IsUnauthorized(err) {
+				t.Errorf("a wrong token: got %v", err)
+			}
+			issued, err := admin.CoreV1().ServiceAccounts("default").CreateToken(t.Context(), "default", &authenticationv1.TokenRequest{}, create)
+			must(t, err)
+			_, err = whoAmI(t, s.WithToken(t, issued.Status.Token))
+			must(t, err)
+			s.Nacelle(t, "token", "delete", token).OK(t)
+			s.Stop(t)
+
+			secrets := []string{value, token[7:], wrongSecret, issued.Status.Token, "PRIVATE KEY", string(s.Config(t).KeyData)}
+			id := decode[map[string]json.RawMessage](t, readFile(t, s.DataDir, "identity.json"))
+			for _, kind := range []string{"clusterCAs", "frontProxyCAs", "etcdCAs", "serviceAccountKeys", "encryptionKeys"} {
+				secret := decode[[]identityKey](t, string(id[kind]))[0].Secret
+				if pemLines := strings.Split(secret, "\n"); len(pemLines) > 1 {
+					secret = pemLines[1]
+				}
+				secrets = append(secrets, secret)
+			}
+			log := s.Log(t)
+			for _, secret := range secrets {
+				// The last form is how %v prints a Secret's bytes.
+				for _, form := range []string{secret, base64.StdEncoding.EncodeToString([]byte(secret)), strings.Trim(fmt.Sprint([]byte(secret)), "[]")} {
+					if strings.Contains(log, form) {
+						t.Errorf("the log holds %q", form)
+					}
+				}
+			}
+			if count := len(lines(log)); (count <= 12) != (verbosity == "0") {
+				t.Errorf("the log has %d lines; want at most a dozen by default, and upstream's too when verbose", count)
+			}
+		})
+	}
+}
+
+func TestEachControllerHasItsOwnIdentity(t *testing.T) {
+	s := localserver.New(t)
+	policy := s.WriteFile(t, "policy.yaml", "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata, verbs: [create], namespaces: [default]}]")
+	s.Args = []string{"--apiserver-arg", "audit-policy-file=" + policy, "--apiserver-arg", "audit-log-path=" + s.Path("audit.log")}
+	s.Start(t)
+	createNode(t, s.Admin(t), "node-a")
+	wantDeploymentScheduled(t, s.Admin(t), "web")
+	s.Stop(t)
+
+	type auditEvent struct {
+		User, ImpersonatedUser struct{ Username string }
+		ObjectRef              struct{ Resource, Subresource string }
+	}
+	creators := map[string]string{}
+	for _, line := range lines(readFile(t, s.Path("audit.log"))) {
+		event := decode[auditEvent](t, line)
+		creators[filepath.Join(event.ObjectRef.Resource, event.ObjectRef.Subresource)] = cmp.Or(event.ImpersonatedUser.Username, event.User.Username)
+	}
+	for kind, want := range map[string]string{
+		"deployments":     "admin",
+		"replicasets":     "system:serviceaccount:kube-system:deployment-controller",
+		"pods":            "system:serviceaccount:kube-system:replicaset-controller",
+		"serviceaccounts": "system:serviceaccount:kube-system:service-account-controller",
+		"pods/binding":    "system:kube-scheduler",
+	} {
+		if creators[kind] != want {
+			t.Errorf("%s: made by %q, want %q", kind, creators[kind], want)
+		}
+	}
+}
