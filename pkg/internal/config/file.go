@@ -81,7 +81,7 @@ func topLevel(data []byte) ([]*yaml.Node, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, fmt.Errorf("%w; indent with spaces, and put a value in quotes if it starts with [ or *", err)
+			return nil, fmt.Errorf("%w; %s", err, syntaxHint(data))
 		}
 		switch node := document.Content[0]; {
 		case isNull(node):
@@ -97,6 +97,22 @@ func topLevel(data []byte) ([]*yaml.Node, error) {
 		return nil, nil
 	}
 	return root.Content, nil
+}
+
+// syntaxHint names the likeliest cause of a syntax error, which the parser's own words rarely do.
+func syntaxHint(data []byte) string {
+	for i, line := range strings.Split(string(data), "\n") {
+		switch text := strings.TrimSpace(line); {
+		case strings.HasPrefix(text, "#"):
+		case strings.HasPrefix(text, "```"):
+			return fmt.Sprintf("remove the ``` on line %d", i+1)
+		case strings.HasPrefix(text, "//"):
+			return fmt.Sprintf("start the comment on line %d with #", i+1)
+		case strings.ContainsRune(line, '\u00a0'):
+			return fmt.Sprintf("replace the no-break space on line %d with a plain one", i+1)
+		}
+	}
+	return "indent with spaces, and put a value in quotes if it starts with [ or *"
 }
 
 // lookUp finds the setting of a key, or else says what the user may have meant.

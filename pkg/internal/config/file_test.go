@@ -42,6 +42,9 @@ func TestBadFiles(t *testing.T) {
 		"nodeName: [a, b]":                 "takes one value",
 		"nodeName: [fd00::1]:6443":         "in quotes",
 		"podCIDR: *.example.com":           "in quotes",
+		"```yaml\ncount: 1\n```":           "remove the ``` on line 1",
+		"count:\u00a01\non: true":          "no-break space on line 1",
+		"// note\n{\n\"count\": 1}":        "comment on line 1 with #",
 		"arg:\n- a: b":                     "takes a list of strings",
 		strings.Repeat("#", maxFileSize+1): "larger than the limit of 1 MiB",
 	} {
