@@ -90,6 +90,9 @@ func TestStatusAndKubeconfig(t *testing.T) {
 			t.Error("the report says healthy")
 		}
 		wantText(t, result.Stderr, "etcd is unhealthy", "storage is full", "--storage-quota")
+		if strings.Contains(s.Log(t), `{"level":`) {
+			t.Error("the etcd client logged the refused writes past klog")
+		}
 	})
 	t.Run("a larger quota mends that", func(t *testing.T) {
 		s.Args = []string{"--storage-quota", "256Mi"}

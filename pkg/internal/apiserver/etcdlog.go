@@ -10,5 +10,5 @@ import (
 // etcdClientLogger is upstream's, and writes JSON straight to stderr for each
 // cancelled request. There is no exported way to replace or silence it.
 //
-//go:linkname etcdClientLogger k8s.io/apiserver/pkg/storage/storagebackend/factory.etcdClientLogger
+//go:linkname etcdClientLogger k8s.io/apiserver/pkg/storage/storagebackend/factory.etcd3ClientLogger
 var etcdClientLogger *zap.Logger
