@@ -28,7 +28,7 @@ var reserved = config.Reserved{
 	config.Reserve("use --endpoint", "advertise-address", "external-hostname", "endpoint-reconciler-type", "kubernetes-service-node-port"),
 	config.Reserve("use --service-cidr", "service-cluster-ip-range"),
 	config.Reserve("use --shutdown-delay", "shutdown-*"),
-	config.Reserve("use --tunnel and --dial-directly", "egress-selector-config-file", "enable-aggregator-routing", "kubelet-preferred-address-types"),
+	config.Reserve("use --tunnel and --dial-directly", "egress-selector-config-file", "kubelet-preferred-address-types"),
 	config.Reserve("Nacelle manages the storage",
 		"etcd-servers*", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "etcd-prefix", "storage-backend", "encryption-provider-config*"),
 	config.Reserve("Nacelle manages the certificates and keys",
@@ -67,8 +67,6 @@ func defaultArgs(cfg Config) []config.Arg {
 		"kubelet-certificate-authority", file(rundir.ClusterCAs),
 		"kubelet-client-certificate", file(rundir.KubeletClient),
 		"kubelet-client-key", file(rundir.KubeletClient),
-		// Dialling endpoints, not Service addresses, works without kube-proxy.
-		"enable-aggregator-routing", "true",
 
 		"proxy-client-cert-file", file(rundir.FrontProxy),
 		"proxy-client-key-file", file(rundir.FrontProxy),

@@ -28,10 +28,11 @@ const (
 
 // Router decides which way each of the API server's connections goes.
 type Router struct {
-	hub    *Hub // nil if the tunnel is off
-	direct []Destination
-	nodes  corelisters.NodeLister
-	pods   cache.Indexer
+	hub      *Hub // nil if the tunnel is off
+	direct   []Destination
+	nodes    corelisters.NodeLister
+	pods     cache.Indexer
+	services services
 }
 
 // NewRouter adds its needs to informers, which must not have been started.
@@ -49,11 +50,16 @@ func NewRouter(hub *Hub, direct []Destination, informers informers.SharedInforme
 		}
 		return ips, nil
 	}})
-	return &Router{hub, direct, informers.Core().V1().Nodes().Lister(), pods.GetIndexer()}, err
+	services, servicesErr := newServices(informers)
+	return &Router{hub, direct, informers.Core().V1().Nodes().Lister(), pods.GetIndexer(), services}, errors.Join(err, servicesErr)
 }
 
 // Dial connects to an address that a tenant may have chosen.
 func (r *Router) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	address, err := r.services.resolve(address)
+	if err != nil {
+		return nil, err
+	}
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
