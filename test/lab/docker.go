@@ -3,11 +3,15 @@
 package lab
 
 import (
+	_ "embed"
 	"errors"
 	"strings"
 )
 
 const dockerProgram = "/usr/bin/docker" // the client that came with the engine, whatever else is on PATH
+
+//go:embed docker-runc.sh
+var dockerRunc []byte
 
 // Docker is a Host that runs a Docker engine. It can reach no registry.
 type Docker struct{ *Host }
@@ -17,6 +21,9 @@ func (l *Lab) Docker(name string, opts ...Option) *Docker {
 	l.t.Helper()
 	d := &Docker{l.Host(name, opts...)}
 	d.Run("ln", "-sf", dockerProgram, "/usr/local/bin/docker")
+	d.WriteFile("/usr/local/sbin/runc", dockerRunc, 0o755)
+	// Without a name server Docker would turn to public ones. This one refuses at once.
+	d.WriteFile("/etc/resolv.conf", []byte("nameserver "+d.IP.String()+"\n"), 0o644)
 	// Lowering its OOM score would need CAP_SYS_RESOURCE.
 	engine := d.Start("dockerd", "--oom-score-adjust=0", "--storage-driver=overlay2")
 	d.must(poll(patience, func() error {
@@ -37,8 +44,12 @@ func (d *Docker) Docker(args ...string) string {
 	return strings.TrimSpace(d.Run(append([]string{"docker"}, args...)...))
 }
 
-// ImportRoot makes an image of a root file system, from a tarball on the machine.
-func (d *Docker) ImportRoot(tarPath, image string) {
+// ImportRoot makes an image of a root file system, from a tarball on the machine. Each of env is NAME=value.
+func (d *Docker) ImportRoot(tarPath, image string, env ...string) {
 	d.lab.t.Helper()
-	d.runOnMachineFile(tarPath, "docker", "import", "-", image)
+	args := []string{"docker", "import"}
+	for _, variable := range env {
+		args = append(args, "--change=ENV "+variable)
+	}
+	d.runOnMachineFile(tarPath, append(args, "-", image)...)
 }
