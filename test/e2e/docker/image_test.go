@@ -4,6 +4,7 @@ package docker
 
 import (
 	"net/netip"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -16,7 +17,7 @@ func TestImageKeepsAClusterThatAWorkerJoins(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t)
 	e := newEngine(t, c)
-	e.docker("build", "--platform=linux", "--target=prebuilt", "--tag=nacelle", e.checkout)
+	e.docker("build", "--platform=linux/"+runtime.GOARCH, "--target=prebuilt", "--tag=nacelle", e.checkout)
 
 	e.docker("run", "--detach", "--name=first", "--publish=6443:6443", "nacelle")
 	e.awaitHealthy("first")
@@ -56,4 +57,19 @@ func TestImageKeepsAClusterThatAWorkerJoins(t *testing.T) {
 	e.AwaitLogsAndExec("web")
 	e.AwaitAPIFromPod("client", "kubernetes.default")
 	e.stopCleanly("second")
+}
+
+// This is the second half of `make image ARCH=arm64`. A real binary would cost a cold build.
+func TestPrebuiltImageForAnotherArchitecture(t *testing.T) {
+	t.Parallel()
+	e := newEngine(t, rig.New(t))
+	e.Run("rm", e.checkout+"/bin/nacelle")
+	e.WriteFile(e.checkout+"/bin/linux-arm64/nacelle", []byte("for arm64"), 0o755)
+	for _, builder := range []string{"DOCKER_BUILDKIT=0", "DOCKER_BUILDKIT=1"} {
+		e.Run("env", builder, "docker", "build", "--platform=linux/arm64", "--target=prebuilt", "--build-arg=BIN_DIR=bin/linux-arm64", "--tag=nacelle", e.checkout)
+		if arch := e.docker("inspect", "--format={{.Architecture}}", "nacelle"); arch != "arm64" {
+			t.Errorf("with %s the image is for %s, want arm64", builder, arch)
+		}
+		e.Must(rig.Printed(e.Shell("docker export $(docker create nacelle) | tar -xO usr/local/bin/nacelle"), "for arm64"))
+	}
 }

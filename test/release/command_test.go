@@ -1,0 +1,37 @@
+//go:build lab && release
+
+package release
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/nacelle-k8s/nacelle/test/rig"
+	"github.com/nacelle-k8s/nacelle/test/upstream/toolcache"
+)
+
+const kubernetesVersion = "v1.37.2"
+
+// run runs a command in the repository with more variables, and returns its trimmed output.
+func run(t *testing.T, env []string, name string, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), name, args...)
+	cmd.Dir, cmd.Env = rig.RepoPath(t, "."), append(os.Environ(), env...)
+	output, err := toolcache.Output(cmd)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return output
+}
+
+// checkServes requires a write to succeed, and the server to report the embedded release.
+func checkServes(api *rig.API) {
+	api.T.Helper()
+	api.Kubectl("create", "namespace", "released")
+	version, err := api.Client.Discovery().ServerVersion()
+	api.Must(err)
+	if version.GitVersion != kubernetesVersion {
+		api.T.Errorf("the server reports %s, want %s", version.GitVersion, kubernetesVersion)
+	}
+}
