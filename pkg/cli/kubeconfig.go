@@ -32,7 +32,7 @@ func newKubeconfig() *cobra.Command {
 		if user.User == "" && (len(user.Groups) > 0 || user.Lifetime != 0) {
 			return errors.New("--group and --ttl need --user")
 		}
-		data, err := server.read(server.dataDir.AdminKubeconfig())
+		data, err := server.read(server.AdminKubeconfig())
 		if err == nil && user.User != "" {
 			user.Lifetime = cmp.Or(user.Lifetime, 24*time.Hour)
 			data, err = userKubeconfig(server, data, user)
@@ -45,7 +45,7 @@ func newKubeconfig() *cobra.Command {
 }
 
 func userKubeconfig(server target, admin []byte, user pki.Spec) ([]byte, error) {
-	signer, err := server.read(server.dataDir.Run().Path(rundir.SigningCA))
+	signer, err := server.read(server.Run().Path(rundir.SigningCA))
 	if err != nil {
 		return nil, err
 	}

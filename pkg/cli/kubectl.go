@@ -43,7 +43,7 @@ func localAdminKubeconfig() string {
 	if os.Getenv(clientcmd.RecommendedConfigPathEnvVar) != "" || err == nil && chosenDir == "" {
 		return ""
 	}
-	path := cmp.Or(datadir.Dir(chosenDir), datadir.Default()).AdminKubeconfig()
+	path := cmp.Or(datadir.Dir(os.Getenv(config.Variable("run-dir"))), datadir.Dir(chosenDir), datadir.Default()).AdminKubeconfig()
 	if _, err := os.Stat(path); err != nil && chosenDir == "" {
 		return ""
 	}

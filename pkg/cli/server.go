@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/config"
@@ -33,7 +34,15 @@ func newServer() *cobra.Command {
 		if err := logging.Setup(cfg.Verbosity); err != nil {
 			return err
 		}
+		followMemoryLimit()
 		return server.Run(cmd.Context(), cfg)
 	}
 	return cmd
+}
+
+// followMemoryLimit has the garbage collector work harder before the container's limit is reached. GOMEMLIMIT overrides it.
+func followMemoryLimit() {
+	if _, err := memlimit.Set(memlimit.WithRatio(0.9)); err != nil {
+		logging.Log().V(1).Info("Found no memory limit to follow", "err", err)
+	}
 }

@@ -14,20 +14,19 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/config"
-	"github.com/nacelle-k8s/nacelle/pkg/internal/datadir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/server"
 )
 
 // target is the running server that a command acts on.
 type target struct {
-	dataDir    datadir.Dir
+	server.Dirs
 	kubeconfig string
 }
 
 // declareLocal also accepts the server's own config file, and takes the data directory from it.
 func (t *target) declareLocal(set *config.Set) {
-	server.DeclareDataDir(set, &t.dataDir)
+	t.Dirs.Declare(set)
 	serverSettings := config.NewSet(pflag.NewFlagSet("", pflag.ContinueOnError))
 	new(server.Config).Declare(serverSettings)
 	set.ShareFileWith(serverSettings)
@@ -43,9 +42,9 @@ func (t *target) read(path string) ([]byte, error) {
 	data, err := os.ReadFile(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("no server has run with data directory %s\nStart `nacelle server`, or name its directory with --data-dir", t.dataDir)
+		return nil, fmt.Errorf("no server has run with data directory %s\nStart `nacelle server`, or name its directory with --data-dir", t.DataDir)
 	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("can't read data directory %s: permission denied\nRun this as the user that runs the server", t.dataDir)
+		return nil, fmt.Errorf("can't read data directory %s: permission denied\nRun this as the user that runs the server", t.DataDir)
 	}
 	return data, err
 }
@@ -54,7 +53,7 @@ func (t *target) read(path string) ([]byte, error) {
 func (t *target) use(action func(kubernetes.Interface) error) error {
 	path, hint := t.kubeconfig, "Check that the server runs, and that --kubeconfig names a current kubeconfig of it"
 	if path == "" {
-		path, hint = t.dataDir.Run().Path(rundir.LocalKubeconfig), "Check that `nacelle server` runs with data directory "+string(t.dataDir)
+		path, hint = t.Run().Path(rundir.LocalKubeconfig), "Check that `nacelle server` runs with data directory "+string(t.DataDir)
 		if _, err := t.read(path); err != nil {
 			return err
 		}

@@ -47,7 +47,7 @@ func newTokenCreate() *cobra.Command {
 				return err
 			}
 			if settings.Endpoint.IsZero() && form != "token" {
-				return errors.New("the server has no endpoint, so there is no address for workers to join\nStart it with --endpoint HOST, a name or address at which they reach it")
+				return errors.New("the server has no endpoint, so there is no address for workers to join\nStart it with --endpoint HOST (in the chart, the value endpoint), a name or address at which they reach it")
 			}
 			created, info, err := token.Create(cmd.Context(), client, ttl, description)
 			if err != nil {

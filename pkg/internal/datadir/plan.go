@@ -21,8 +21,13 @@ import (
 type Plan struct {
 	// Founding means that this start makes a new cluster.
 	Founding bool
+	// Joining means that the data is copied from other replicas.
+	Joining bool
+	// Recovering means that this data becomes the whole cluster, without the other members.
+	Recovering bool
 	// Network is what was asked for, filled in from the cluster or else the defaults.
 	Network cluster.Network
+	epoch   int64
 	dir     Dir
 }
 
@@ -60,14 +65,18 @@ func (d Dir) checkExisting(manifest *Manifest, id *identity.Identity) error {
 	if id.ID != manifest.IdentityID {
 		return fmt.Errorf("the data in %s belongs to identity %s, but the identity found is %s\nRestore the matching identity from a backup", d, manifest.IdentityID, id.ID)
 	}
-	// Given either half alone, etcd would start afresh or panic.
-	member := os.DirFS(filepath.Join(d.Etcd(), "member"))
-	logs, _ := fs.Glob(member, "wal/*.wal")
-	database, err := fs.Stat(member, "snap/db")
-	if len(logs) == 0 || err != nil || database.Size() == 0 {
+	if !d.hasEtcdData() {
 		return d.errDataGone()
 	}
 	return d.checkVersion(manifest.KubernetesVersion, version.Kubernetes)
+}
+
+// hasEtcdData wants the log and the database. Given either alone, etcd would start afresh or panic.
+func (d Dir) hasEtcdData() bool {
+	member := os.DirFS(filepath.Join(d.Etcd(), "member"))
+	logs, _ := fs.Glob(member, "wal/*.wal")
+	database, err := fs.Stat(member, "snap/db")
+	return len(logs) > 0 && err == nil && database.Size() > 0
 }
 
 func (d Dir) errDataGone() error {
@@ -109,6 +118,13 @@ func (p Plan) Begin(identityID string) error {
 	if err := atomicfile.RemoveLeftovers(string(p.dir)); err != nil {
 		return err
 	}
+	if p.Joining {
+		// A learner may be given its vote at any moment, so from now on its data counts.
+		if err := p.dir.SetAsideEtcd(); err != nil {
+			return err
+		}
+		return p.Commit(identityID)
+	}
 	if !p.Founding {
 		return nil
 	}
@@ -120,5 +136,5 @@ func (p Plan) Begin(identityID string) error {
 
 // Commit records that etcd holds the cluster. It must precede the first API request.
 func (p Plan) Commit(identityID string) error {
-	return p.dir.writeManifest(Manifest{IdentityID: identityID, Network: p.Network})
+	return p.dir.writeManifest(Manifest{IdentityID: identityID, Epoch: p.epoch, Network: p.Network})
 }

@@ -5,11 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver"
 
+	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/status"
 )
@@ -17,31 +23,29 @@ import (
 // identityKey lies outside /registry, where the API server keeps its objects.
 const identityKey = "/nacelle/identity"
 
-// Member is one etcd member. Its other methods work once Run has called ready.
+// Member is one etcd member.
 type Member struct {
 	options *embed.Config
 	run     rundir.Dir
 
-	server *etcdserver.EtcdServer
+	server atomic.Pointer[etcdserver.EtcdServer]
 	url    string
 }
 
-// Run serves until ctx ends. It calls ready when the member can commit.
-func (m *Member) Run(ctx context.Context, ready func() error) error {
-	etcd, err := embed.StartEtcd(m.options)
-	if err != nil {
+// Run serves until ctx ends. It calls ready when the member votes. A member
+// with no data founds a cluster, or if peerURLs lists one that has admitted it, joins that.
+func (m *Member) Run(ctx context.Context, peerURLs []string, ready func() error) error {
+	if err := m.setPeers(peerURLs); err != nil {
+		return err
+	}
+	etcd, err := m.start(ctx)
+	if ctx.Err() != nil && err != nil {
+		return nil //nolint:nilerr // it was asked to stop
+	} else if err != nil {
 		return err
 	}
 	defer etcd.Close()
-	m.server = etcd.Server
-
-	select {
-	case <-m.server.ReadyNotify():
-	case <-m.server.StopNotify():
-		return errors.New("stopped while starting")
-	case <-ctx.Done():
-		return nil
-	}
+	server := etcd.Server
 
 	if err := m.clearStaleSpaceAlarm(ctx); err != nil {
 		return err
@@ -53,7 +57,7 @@ func (m *Member) Run(ctx context.Context, ready func() error) error {
 		return err
 	}
 	m.url = "https://" + listener.Addr().String()
-	clients := newClientServer(m.server, m.run)
+	clients := newClientServer(server, m.run)
 	defer clients.Stop()
 	serveErr := make(chan error, 1)
 	go func() { serveErr <- clients.Serve(listener) }()
@@ -64,23 +68,62 @@ func (m *Member) Run(ctx context.Context, ready func() error) error {
 	select {
 	case err := <-serveErr:
 		return err
-	case <-m.server.StopNotify():
+	case <-server.StopNotify():
 		return errors.New("the member stopped")
 	case <-ctx.Done():
 		return nil
 	}
 }
 
+func (m *Member) setPeers(peerURLs []string) error {
+	var members []string
+	for _, peerURL := range peerURLs {
+		parsed, err := url.Parse(peerURL)
+		if err != nil {
+			return err
+		}
+		members = append(members, parsed.Hostname()+"="+peerURL)
+	}
+	if len(members) > 0 {
+		m.options.ClusterState, m.options.InitialCluster = embed.ClusterStateFlagExisting, strings.Join(members, ",")
+	}
+	return nil
+}
+
+// start returns a member that has a vote in a quorum, however long that takes.
+func (m *Member) start(ctx context.Context) (*embed.Etcd, error) {
+	etcd, err := embed.StartEtcd(m.options)
+	if err != nil {
+		return nil, err
+	}
+	m.server.Store(etcd.Server)
+	isVoter := func(peer Peer) bool { return peer.ID == m.ID() && !peer.Learner }
+	for published := etcd.Server.ReadyNotify(); published != nil || !slices.ContainsFunc(m.Peers(), isVoter); {
+		select {
+		case <-published:
+			published = nil
+		case <-time.After(100 * time.Millisecond):
+		case <-etcd.Server.StopNotify():
+			etcd.Close()
+			return nil, errors.New("stopped while starting")
+		case <-ctx.Done():
+			etcd.Close()
+			return nil, ctx.Err()
+		}
+	}
+	return etcd, nil
+}
+
 // clearStaleSpaceAlarm lets a larger quota mend a full database. etcd keeps the
 // alarm across restarts, and goes on refusing writes however much room there is.
 func (m *Member) clearStaleSpaceAlarm(ctx context.Context) error {
 	storage := m.Storage()
-	for _, alarm := range m.server.Alarms() {
+	for _, alarm := range m.server.Load().Alarms() {
 		if alarm.GetAlarm() != etcdserverpb.AlarmType_NOSPACE || storage.UsedBytes >= storage.QuotaBytes {
 			continue
 		}
 		request := &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_DEACTIVATE, MemberID: alarm.GetMemberID(), Alarm: alarm.GetAlarm()}
-		if _, err := m.server.Alarm(ctx, request); err != nil {
+		if _, err := m.server.Load().Alarm(ctx, request); err != nil {
 			return err
 		}
 	}
@@ -90,37 +133,47 @@ func (m *Member) clearStaleSpaceAlarm(ctx context.Context) error {
 // URL returns where clients with a certificate from etcd's CA are served.
 func (m *Member) URL() string { return m.url }
 
-// Found makes the first commit: the identity that the data belongs to.
-func (m *Member) Found(ctx context.Context, identityID string) error {
-	_, err := m.server.Put(ctx, &etcdserverpb.PutRequest{Key: []byte(identityKey), Value: []byte(identityID)})
+// Bind ties the data to its identity: a founding makes that the first commit, and every other start checks it.
+func (m *Member) Bind(ctx context.Context, identityID string, founding bool) error {
+	if founding {
+		_, err := m.server.Load().Put(ctx, &etcdserverpb.PutRequest{Key: []byte(identityKey), Value: []byte(identityID)})
+		return err
+	}
+	found, err := m.readIdentity(ctx)
+	for err != nil && lifecycle.Sleep(ctx, 100*time.Millisecond) && len(m.Peers()) > 1 { // the quorum may come and go
+		found, err = m.readIdentity(ctx)
+	}
+	if err == nil && found != identityID {
+		err = fmt.Errorf("the data in %s is another cluster's, not that of identity %s\nRestore the matching data from a backup", m.options.Dir, identityID)
+	}
 	return err
 }
 
-// CheckIdentity fails unless the data was founded under the identity.
-func (m *Member) CheckIdentity(ctx context.Context, identityID string) error {
-	found, err := m.server.Range(ctx, &etcdserverpb.RangeRequest{Key: []byte(identityKey)})
-	if err != nil {
-		return err
+func (m *Member) readIdentity(ctx context.Context) (string, error) {
+	found, err := m.server.Load().Range(ctx, &etcdserverpb.RangeRequest{Key: []byte(identityKey)})
+	if len(found.GetKvs()) == 0 {
+		return "", err
 	}
-	if len(found.GetKvs()) == 0 || string(found.GetKvs()[0].GetValue()) != identityID {
-		return fmt.Errorf("the data in %s is another cluster's, not that of identity %s\nRestore the matching data from a backup", m.options.Dir, identityID)
-	}
-	return nil
+	return string(found.GetKvs()[0].GetValue()), err
 }
 
 // Storage returns the database's size and quota.
 func (m *Member) Storage() status.Storage {
-	return status.Storage{UsedBytes: m.server.Backend().Size(), QuotaBytes: m.options.QuotaBackendBytes}
+	storage := status.Storage{QuotaBytes: m.options.QuotaBackendBytes}
+	if server, err := m.running(); err == nil {
+		storage.UsedBytes = server.Backend().Size()
+	}
+	return storage
 }
 
 // Health says why the member can't take writes, or returns nil.
 func (m *Member) Health(ctx context.Context) error {
-	for _, alarm := range m.server.Alarms() {
+	for _, alarm := range m.server.Load().Alarms() {
 		if alarm.GetAlarm() == etcdserverpb.AlarmType_NOSPACE {
 			return errors.New("writes are refused, as the storage is full; restart with a larger --storage-quota")
 		}
 		return fmt.Errorf("writes are refused: alarm %s", alarm.GetAlarm())
 	}
-	_, err := m.server.Range(ctx, &etcdserverpb.RangeRequest{Key: []byte(identityKey)})
+	_, err := m.readIdentity(ctx)
 	return err
 }

@@ -23,7 +23,8 @@ type Identity struct {
 	// Generation grows with each save, for compare-and-swap.
 	Generation int64 `json:"generation"`
 	// Founded says that etcd has committed data under this identity.
-	Founded bool `json:"founded"`
+	Founded  bool     `json:"founded"`
+	Recovery Recovery `json:"recovery,omitzero"`
 
 	ClusterCAs         Keys  `json:"clusterCAs"`
 	FrontProxyCAs      Keys  `json:"frontProxyCAs"`
@@ -31,6 +32,14 @@ type Identity struct {
 	ServiceAccountKeys Keys  `json:"serviceAccountKeys"`
 	EncryptionKeys     Keys  `json:"encryptionKeys"`
 	Admin              Admin `json:"admin"`
+}
+
+// Recovery is the last time that one replica's data was made the whole cluster.
+type Recovery struct {
+	// Epoch counts recoveries. Data from an earlier one must not run again.
+	Epoch int64 `json:"epoch"`
+	// Survivor is that replica's ordinal.
+	Survivor int `json:"survivor"`
 }
 
 // Admin is the human administrator. Its rights come from one RBAC binding of its group.

@@ -46,3 +46,15 @@ func WithUser(embedded []byte, leaf pki.Leaf) ([]byte, error) {
 	}
 	return nil, errors.New("the kubeconfig names no cluster")
 }
+
+// WithServer returns a kubeconfig that Embedded made, pointed at another URL.
+func WithServer(embedded []byte, server string) ([]byte, error) {
+	config, err := clientcmd.Load(embedded)
+	if err != nil {
+		return nil, err
+	}
+	for _, cluster := range config.Clusters {
+		cluster.Server = server
+	}
+	return clientcmd.Write(*config)
+}

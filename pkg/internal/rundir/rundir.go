@@ -20,6 +20,15 @@ const (
 	SidecarProblem     File = "sidecar-problem.txt" // why the sidecar's last round failed; empty if it didn't
 )
 
+// What the two tell each other.
+const (
+	StateFile File = "state.json"
+	// SettledFile exists once a sidecar in its own container has made its first round.
+	SettledFile File = "settled"
+	// RoleFile is the server's: whether its replica runs the controllers.
+	RoleFile File = "role"
+)
+
 // Leaf certificates, each with its key.
 const (
 	Serving       File = "serving.pem"

@@ -14,6 +14,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/etcd"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/replica"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/selfbinary"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shell"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/tunnel"
@@ -33,19 +34,27 @@ func (s *server) components(ctx context.Context) []lifecycle.Component {
 		slow.Stop()
 		logging.Hold()
 	})
+	// These differ between a lone server and a replica.
+	first := lifecycle.Component{Name: "certificates", StopWithin: 100 * time.Millisecond}
+	member := lifecycle.Component{Name: "etcd", StopWithin: 1200 * time.Millisecond}
+	var keepCluster, runControllers func(context.Context) error
+	if s.replica == nil {
+		first.Run, member.Run = s.sidecar.KeepCredentials, s.runLoneMember
+		keepCluster = func(ctx context.Context) error { return s.sidecar.KeepCluster(ctx, s.sidecarSettled.Open) }
+		runControllers = func(ctx context.Context) error { return s.controllers.Run(ctx, s.api.Loopback()) }
+	} else {
+		first.Name, first.Run = "peers", s.replica.Serve
+		member.Run, member.StopWithin = s.replica.RunMember, replica.HandOverTimeout+10*time.Second
+		keepCluster, runControllers = s.awaitSidecar, s.campaign
+	}
 	return []lifecycle.Component{
-		{Name: "certificates", StopWithin: 100 * time.Millisecond, Run: s.sidecar.KeepCredentials},
-		{Name: "etcd", StopWithin: 1200 * time.Millisecond, Run: s.runEtcd},
+		first,
+		member,
 		{Name: "kube-apiserver", StopWithin: 2 * time.Second, Run: s.runAPI},
-		{Name: "sidecar", StopWithin: 200 * time.Millisecond, Run: func(ctx context.Context, ready func()) error {
-			ready()
-			return s.sidecar.KeepCluster(ctx, s.sidecarSettled.Open)
-		}},
-		{Name: "controllers", StopWithin: 800 * time.Millisecond, Run: func(ctx context.Context, ready func()) error {
-			ready()
-			return s.controllers.Run(ctx, s.api.Loopback())
-		}},
+		{Name: "sidecar", StopWithin: 200 * time.Millisecond, Run: readyAtOnce(keepCluster)},
+		{Name: "controllers", StopWithin: 800 * time.Millisecond, Run: readyAtOnce(runControllers)},
 		{Name: "readiness", StopWithin: s.config.ShutdownDelay + 100*time.Millisecond, Run: func(ctx context.Context, ready func()) error {
+			s.started.Open()
 			if s.awaitGates(ctx) {
 				slow.Stop()
 				s.announce()
@@ -58,13 +67,17 @@ func (s *server) components(ctx context.Context) []lifecycle.Component {
 	}
 }
 
-func (s *server) runEtcd(ctx context.Context, ready func()) error {
-	return s.etcd.Run(ctx, func() error {
-		bind := s.etcd.CheckIdentity
-		if s.plan.Founding {
-			bind = s.etcd.Found
-		}
-		if err := bind(ctx, s.identityID); err != nil {
+// readyAtOnce is for components that start side by side, and report through gates.
+func readyAtOnce(run func(context.Context) error) func(context.Context, func()) error {
+	return func(ctx context.Context, ready func()) error {
+		ready()
+		return run(ctx)
+	}
+}
+
+func (s *server) runLoneMember(ctx context.Context, ready func()) error {
+	return s.etcd.Run(ctx, nil, func() error {
+		if err := s.etcd.Bind(ctx, s.identityID, s.plan.Founding); err != nil {
 			return err
 		}
 		if err := s.plan.Commit(s.identityID); err != nil {
@@ -100,7 +113,11 @@ func (s *server) runAPI(ctx context.Context, ready func()) error {
 }
 
 func (s *server) gates() []*lifecycle.Gate {
-	return []*lifecycle.Gate{s.controllers.ManagerGate, s.controllers.SchedulerGate, s.sidecarSettled, s.notDraining}
+	gates := []*lifecycle.Gate{s.controllers.ManagerGate, s.controllers.SchedulerGate, s.sidecarSettled, s.notDraining}
+	if s.replica != nil {
+		gates = append(gates, s.replica.Quorum, s.replica.MetPeers)
+	}
+	return gates
 }
 
 func (s *server) awaitGates(ctx context.Context) bool {
@@ -118,7 +135,10 @@ func (s *server) announce() {
 	logging.Resume()
 	log := logging.Log()
 	log.Info("Ready", "listen", s.listener.Addr(), "after", time.Since(s.began).Round(10*time.Millisecond))
-	log.Info("To use the cluster: export KUBECONFIG=" + shell.Quote(s.config.DataDir.AdminKubeconfig()) + "; nacelle kubectl get namespaces")
+	if s.replica != nil { // the chart's notes say how to go on
+		return
+	}
+	log.Info("To use the cluster: export KUBECONFIG=" + shell.Quote(s.config.AdminKubeconfig()) + "; nacelle kubectl get namespaces")
 	if hint := s.noNodesHint(); hint != "" {
 		log.Info(hint)
 	}
@@ -127,6 +147,10 @@ func (s *server) announce() {
 // drain gives load balancers time to see that the server is unready before it stops serving.
 func (s *server) drain() {
 	s.notDraining.Close(errors.New("stopping"))
-	logging.Log().Info("Stopping", "delay", s.config.ShutdownDelay)
-	time.Sleep(s.config.ShutdownDelay)
+	delay := s.config.ShutdownDelay
+	if s.replica != nil && s.replica.Alone() { // clients have nowhere else to go
+		delay = 0
+	}
+	logging.Log().Info("Stopping", "delay", delay)
+	time.Sleep(delay)
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -15,13 +16,18 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/config"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/datadir"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/identity"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/sidecar"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/tunnel"
 )
 
 // Config is every setting of `nacelle server`.
 type Config struct {
-	DataDir       datadir.Dir
+	Dirs
+	ReplicaHost   cluster.ReplicaHost
+	MonitorListen string
 	Listen        string
 	SANs          []string
 	Cluster       cluster.Settings
@@ -34,14 +40,30 @@ type Config struct {
 	APIServerArgs, ManagerArgs, SchedulerArgs, EtcdArgs []config.Arg
 }
 
-// DeclareDataDir declares --data-dir, by which other commands find the server too.
-func DeclareDataDir(set *config.Set, dir *datadir.Dir) {
-	config.Value(set, (*string)(dir), "data-dir", string(datadir.Default()), "`directory` of the cluster's data and identity", config.Path)
+// Dirs are where a server keeps its files. Other commands find it by them.
+type Dirs struct {
+	DataDir datadir.Dir
+	// runDir is empty where the derived files live in the data directory.
+	runDir rundir.Dir
+}
+
+// Declare ties the settings to set.
+func (d *Dirs) Declare(set *config.Set) {
+	config.Value(set, (*string)(&d.DataDir), "data-dir", string(datadir.Default()), "`directory` of the cluster's data and identity", config.Path)
+	config.Value(set, (*string)(&d.runDir), "run-dir", "", "`directory` of the certificates and kubeconfigs that are derived from the identity (default: in the data directory)", config.Path)
+}
+
+// Run returns the directory of the derived files.
+func (d Dirs) Run() rundir.Dir { return cmp.Or(d.runDir, d.DataDir.Run()) }
+
+// AdminKubeconfig returns the path of the admin's kubeconfig. With --run-dir, no key of it reaches the data directory.
+func (d Dirs) AdminKubeconfig() string {
+	return datadir.Dir(cmp.Or(string(d.runDir), string(d.DataDir))).AdminKubeconfig()
 }
 
 // Declare ties the settings to set.
 func (c *Config) Declare(set *config.Set) {
-	DeclareDataDir(set, &c.DataDir)
+	c.Dirs.Declare(set)
 	config.Value(set, &c.Listen, "listen", "", "`address` to serve the API on (default 127.0.0.1:6443, or :6443 once --endpoint is set)", cluster.ParseListen)
 	config.Value(set, &c.Cluster.Endpoint, "endpoint", "", "`host[:port]` at which workers and users reach the API", cluster.ParseEndpoint)
 	config.List(set, &c.SANs, "san", "more `names` or addresses for the API's certificate", cluster.ParseSAN)
@@ -51,6 +73,8 @@ func (c *Config) Declare(set *config.Set) {
 	config.Value(set, &c.CertLifetime, "cert-lifetime", "365d", "`duration` for which certificates are valid", config.Duration(time.Minute))
 	config.Value(set, &c.StorageQuota, "storage-quota", "2Gi", "largest `size` of etcd's database", config.Size("16Mi"))
 	config.Value(set, &c.ShutdownDelay, "shutdown-delay", "0s", "`duration` for which to go on serving, unready, after SIGTERM", config.Duration(0))
+	config.Value(set, &c.MonitorListen, "monitor-listen", "", "`address` to serve /livez, /readyz and /metrics on, in plain HTTP with no authentication", cluster.ParseListen)
+	config.Value(set, &c.ReplicaHost, "replica-host", "", "in a StatefulSet, the pod's stable DNS `name`; the identity then comes from a nacelle sidecar", cluster.ParseReplicaHost)
 
 	config.Bool(set, &c.Cluster.Tunnel, "tunnel", true, "reach nodes, pods and Services through the agents' tunnels; false dials them directly")
 	config.List(set, &c.DialDirectly, "dial-directly", "`destinations` (HOST, HOST:PORT or CIDR) to dial without the tunnel", tunnel.ParseDestination)
@@ -76,7 +100,8 @@ func parseDNSName(text string) (string, error) {
 	return name, nil
 }
 
-func (c *Config) listenAddress() string {
+// ListenAddress returns --listen, or its default.
+func (c *Config) ListenAddress() string {
 	if c.Listen != "" {
 		return c.Listen
 	}
@@ -84,6 +109,22 @@ func (c *Config) listenAddress() string {
 		return net.JoinHostPort("127.0.0.1", strconv.Itoa(cluster.DefaultPort))
 	}
 	return net.JoinHostPort("", strconv.Itoa(cluster.DefaultPort))
+}
+
+// NewSidecar returns the sidecar of a server that listens on address.
+func (c *Config) NewSidecar(store identity.Store, address string) *sidecar.Sidecar {
+	host, port, _ := net.SplitHostPort(address)
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return &sidecar.Sidecar{
+		Store:           store,
+		Run:             c.Run(),
+		Cluster:         c.Cluster.WithAPINames(append(c.SANs, host)...),
+		LocalServer:     "https://" + net.JoinHostPort(host, port),
+		AdminKubeconfig: c.AdminKubeconfig(),
+		CertLifetime:    c.CertLifetime,
+	}
 }
 
 // Check reports what is wrong with the settings alone, for a caller that

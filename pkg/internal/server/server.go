@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -20,6 +20,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/identity"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/replica"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/sidecar"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/tunnel"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/upstream"
@@ -35,40 +36,62 @@ type parts struct {
 
 type server struct {
 	parts
-	config     Config
-	plan       datadir.Plan
-	identityID string
-	listener   *tunnel.Listener
-	hub        *tunnel.Hub // nil if the tunnel is off
+	config   Config
+	plan     datadir.Plan
+	listener *tunnel.Listener
+	hub      *tunnel.Hub // nil if the tunnel is off
+	nodes    corelisters.NodeLister
+
+	// A server has either its sidecar in its own process, and no peers, or is a replica.
 	sidecar    *sidecar.Sidecar
-	nodes      corelisters.NodeLister
+	identityID string
+	replica    *replica.Replica
+	// quorum is the replica's gate, for the monitor, which runs before replica is set.
+	quorum atomic.Pointer[lifecycle.Gate]
 
 	sidecarSettled, notDraining *lifecycle.Gate
-	began                       time.Time
+	// started is closed, with what is being waited for, until the API is up and the fields above are set.
+	started *lifecycle.Gate
+	began   time.Time
 }
 
 // Run serves until ctx ends. Everything that can be wrong with the settings or
 // the data directory is found before anything is written. Upstream keeps state
 // in globals, so the process must exit when Run returns.
 func Run(ctx context.Context, cfg Config) error {
-	s := &server{config: cfg, began: time.Now()}
-	logging.Hold()
+	s := &server{
+		config: cfg, began: time.Now(), started: lifecycle.NewGate("started"),
+		sidecarSettled: lifecycle.NewGate("sidecar"), notDraining: lifecycle.NewGate("not-draining"),
+	}
+	s.notDraining.Open()
+	if cfg.Cluster.Tunnel {
+		s.hub = tunnel.NewHub()
+	}
 	lock, err := cfg.DataDir.Lock()
 	if err != nil {
 		return err
 	}
 	defer lock.Release()
-	if err := s.check(ctx); err != nil {
+	if err := cfg.DataDir.CheckFormat(); err != nil {
 		return err
 	}
-	listener, err := listen(cfg.listenAddress())
-	if err != nil {
-		return err
-	}
-	if err := s.prepare(ctx, listener); err != nil {
-		return err
+	if cfg.MonitorListen != "" {
+		monitor, err := listen("--monitor-listen", cfg.MonitorListen)
+		if err != nil {
+			return err
+		}
+		go s.serveMonitor(monitor)
 	}
 
+	prepare := s.prepareAlone
+	if !cfg.ReplicaHost.IsZero() {
+		prepare = s.prepareReplica
+	}
+	if err := prepare(ctx); ctx.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
 	logging.Log().Info("Starting", "nacelle", version.Nacelle(), "kubernetes", version.Kubernetes, "dataDir", cfg.DataDir, "newCluster", s.plan.Founding)
 	if err := lifecycle.Run(ctx, s.components(ctx)...); err != nil {
 		return err
@@ -77,21 +100,31 @@ func Run(ctx context.Context, cfg Config) error {
 	return nil
 }
 
-// check reads the data directory and the settings, and changes nothing.
-func (s *server) check(ctx context.Context) (err error) {
-	id, err := s.config.DataDir.Identity().Load(ctx)
-	if errors.Is(err, identity.ErrNotFound) {
-		err = nil
-	}
-	// A newer directory explains an unreadable identity best, so its format is looked at first.
-	if formatErr := s.config.DataDir.CheckFormat(); formatErr != nil {
-		return formatErr
-	} else if err != nil {
+// prepareAlone makes the first writes last: the identity, then the mark of a founding.
+func (s *server) prepareAlone(ctx context.Context) error {
+	cfg := &s.config
+	id, err := cfg.DataDir.Identity().Load(ctx)
+	if err != nil && !errors.Is(err, identity.ErrNotFound) {
 		return err
 	}
-	if s.plan, err = s.config.DataDir.Plan(id, s.config.Cluster.Network); err != nil {
+	s.plan, err = cfg.DataDir.Plan(id, cfg.Cluster.Network)
+	if err := s.configure(ctx, err); err != nil {
+		return err
+	}
+	if id, err = sidecar.EnsureIdentity(ctx, cfg.DataDir.Identity(), time.Now()); err != nil {
+		return fmt.Errorf("making the identity: %w", err)
+	}
+	s.identityID = id.ID
+	s.sidecar = cfg.NewSidecar(cfg.DataDir.Identity(), s.listener.Addr().String())
+	return s.plan.Begin(id.ID)
+}
+
+// configure checks the settings against the plan, and opens the API's port. It
+// writes nothing. planErr is reported together with whatever else is wrong.
+func (s *server) configure(ctx context.Context, planErr error) (err error) {
+	if planErr != nil {
 		s.config.Cluster.Network = cluster.Network{}
-		return errors.Join(err, s.config.Check())
+		return errors.Join(planErr, s.config.Check())
 	}
 	s.config.Cluster.Network = s.plan.Network
 	if s.parts, err = s.config.newParts(s.config.Cluster); err != nil {
@@ -100,14 +133,21 @@ func (s *server) check(ctx context.Context) (err error) {
 	if err := upstream.ApplyFeatureGates(); err != nil {
 		return err
 	}
-	return errors.Join(s.api.Validate(ctx), s.controllers.Validate())
+	if err := errors.Join(s.api.Validate(ctx), s.controllers.Validate()); err != nil {
+		return err
+	}
+	listener, err := listen("--listen", s.config.ListenAddress())
+	if err == nil {
+		s.listener = tunnel.NewListener(listener)
+	}
+	return err
 }
 
 func (c *Config) newParts(settings cluster.Settings) (parts, error) {
 	var p parts
 	var errs [3]error
-	run := c.DataDir.Run()
-	p.etcd, errs[0] = etcd.New(etcd.Config{Dir: c.DataDir.Etcd(), Run: run, QuotaBytes: c.StorageQuota, Args: c.EtcdArgs})
+	run := c.Run()
+	p.etcd, errs[0] = etcd.New(etcd.Config{Dir: c.DataDir.Etcd(), Run: run, Host: c.ReplicaHost, QuotaBytes: c.StorageQuota, Args: c.EtcdArgs})
 	p.api, errs[1] = apiserver.New(apiserver.Config{Cluster: settings, Run: run, Args: c.APIServerArgs})
 	p.controllers, errs[2] = controllers.New(controllers.Config{
 		Network: settings.Network, Run: run, CertLifetime: c.CertLifetime, ManagerArgs: c.ManagerArgs, SchedulerArgs: c.SchedulerArgs,
@@ -115,47 +155,13 @@ func (c *Config) newParts(settings cluster.Settings) (parts, error) {
 	return p, errors.Join(errs[:]...)
 }
 
-func listen(address string) (net.Listener, error) {
+func listen(flag, address string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", address)
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, fmt.Errorf("can't listen on %s: the port is in use\nStop the program that has it, or choose another with --listen", address)
+		return nil, fmt.Errorf("can't listen on %s: the port is in use\nStop the program that has it, or choose another with %s", address, flag)
 	case err != nil:
-		return nil, fmt.Errorf("can't listen on %s: %w\nChoose an address of this machine, and a port above 1023, with --listen", address, errors.Unwrap(err))
+		return nil, fmt.Errorf("can't listen on %s: %w\nChoose an address of this machine, and a port above 1023, with %s", address, errors.Unwrap(err), flag)
 	}
 	return listener, nil
-}
-
-// prepare makes the first writes: the identity, then the mark of a founding.
-func (s *server) prepare(ctx context.Context, listener net.Listener) error {
-	cfg := &s.config
-	id, err := sidecar.EnsureIdentity(ctx, cfg.DataDir.Identity(), time.Now())
-	if err != nil {
-		return fmt.Errorf("making the identity: %w", err)
-	}
-	s.identityID = id.ID
-	if err := s.plan.Begin(id.ID); err != nil {
-		return err
-	}
-
-	local := netip.MustParseAddrPort(listener.Addr().String())
-	if local.Addr().IsUnspecified() {
-		local = netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), local.Port())
-	}
-	cfg.Cluster = cfg.Cluster.WithAPINames(append(cfg.SANs, local.Addr().String())...)
-	s.sidecar = &sidecar.Sidecar{
-		Store:           cfg.DataDir.Identity(),
-		Run:             cfg.DataDir.Run(),
-		Cluster:         cfg.Cluster,
-		LocalServer:     "https://" + local.String(),
-		AdminKubeconfig: cfg.DataDir.AdminKubeconfig(),
-		CertLifetime:    cfg.CertLifetime,
-	}
-	s.listener = tunnel.NewListener(listener)
-	if cfg.Cluster.Tunnel {
-		s.hub = tunnel.NewHub()
-	}
-	s.sidecarSettled, s.notDraining = lifecycle.NewGate("sidecar"), lifecycle.NewGate("not-draining")
-	s.notDraining.Open()
-	return nil
 }

@@ -1,11 +1,13 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/config"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/datadir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shell"
@@ -37,7 +40,7 @@ func (s *server) report(ctx context.Context) status.Report {
 		Nodes:             s.nodeStatuses(),
 		Warnings:          s.warnings(),
 	}
-	if endpoint := s.config.Cluster.Endpoint; !endpoint.IsZero() {
+	if endpoint := s.endpoint(); !endpoint.IsZero() {
 		report.Endpoint = endpoint.URL()
 	}
 	probe := func(check func(context.Context) error) error {
@@ -54,7 +57,12 @@ func (s *server) report(ctx context.Context) status.Report {
 	}
 	var credentialsErr error
 	report.Credentials, credentialsErr = s.credentials()
-	add("etcd", probe(s.etcd.Health))
+	if s.replica == nil {
+		add("etcd", probe(s.etcd.Health))
+	} else {
+		report.Members = s.replica.Members(ctx)
+		add("etcd", cmp.Or(s.replica.Quorum.Err(), s.missingMembers(report.Members), probe(s.etcd.Health)))
+	}
 	add("apiserver", s.notDraining.Err(), probe(s.api.Health))
 	add(s.controllers.ManagerGate.Name(), s.controllers.ManagerGate.Err())
 	add(s.controllers.SchedulerGate.Name(), s.controllers.SchedulerGate.Err())
@@ -62,8 +70,28 @@ func (s *server) report(ctx context.Context) status.Report {
 	return report
 }
 
+// endpoint comes from the sidecar, which may have learnt it from a Service.
+func (s *server) endpoint() cluster.Endpoint {
+	state, _ := s.config.Run().State()
+	return state.Endpoint
+}
+
+func (s *server) missingMembers(members []status.Member) error {
+	working := 0
+	for _, member := range members {
+		if member.Voting && member.Reachable {
+			working++
+		}
+	}
+	state, _ := s.config.Run().State()
+	if wanted := max(state.Replicas, len(members)); working < wanted {
+		return fmt.Errorf("only %d of %d members vote and are reachable", working, wanted)
+	}
+	return nil
+}
+
 func (s *server) sidecarProblem() error {
-	if problem, _ := s.config.DataDir.Run().Read(rundir.SidecarProblem); len(problem) > 0 {
+	if problem, _ := s.config.Run().Read(rundir.SidecarProblem); len(problem) > 0 {
 		return errors.New(string(problem))
 	}
 	return nil
@@ -71,7 +99,7 @@ func (s *server) sidecarProblem() error {
 
 func (s *server) credentials() ([]status.Credential, error) {
 	credentials := []status.Credential{}
-	data, err := s.config.DataDir.Run().Read(rundir.Inventory)
+	data, err := s.config.Run().Read(rundir.Inventory)
 	if err == nil {
 		err = json.Unmarshal(data, &credentials)
 	}
@@ -124,13 +152,13 @@ func (s *server) warnings() []string {
 
 func (s *server) noNodesHint() string {
 	create := []string{"nacelle", "token", "create"}
-	if s.config.DataDir != datadir.Default() {
+	if dir := s.config.DataDir; dir != datadir.Default() && string(dir) != os.Getenv(config.Variable("data-dir")) {
 		create = append(create, "--data-dir", string(s.config.DataDir))
 	}
 	switch {
 	case len(s.listNodes()) > 0:
 		return ""
-	case s.config.Cluster.Endpoint.IsZero():
+	case s.endpoint().IsZero():
 		return "There are no nodes, so pods stay Pending. To add one, start the server with --endpoint HOST, then run: " + shell.Line(create...)
 	default:
 		return "There are no nodes, so pods stay Pending. For the line that joins one, run: " + shell.Line(create...)

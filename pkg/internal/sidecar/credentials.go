@@ -31,13 +31,17 @@ type certificate struct {
 	spec   pki.Spec
 }
 
-func (s *Sidecar) certificates(id *identity.Identity) []certificate {
+func (s *Sidecar) certificates(id *identity.Identity, settings cluster.Settings) []certificate {
+	etcdNames := []string{"127.0.0.1", "localhost"}
+	if s.Pod != nil {
+		etcdNames = append(etcdNames, s.Pod.Host.String())
+	}
 	masters := []string{user.SystemPrivilegedGroup}
 	return []certificate{
-		{"serving", rundir.Serving, id.ClusterCAs, pki.Spec{User: "kube-apiserver", Names: s.Cluster.APINames}},
+		{"serving", rundir.Serving, id.ClusterCAs, pki.Spec{User: "kube-apiserver", Names: settings.APINames}},
 		{"kubelet-client", rundir.KubeletClient, id.ClusterCAs, pki.Spec{User: cluster.KubeletClientUser}},
 		{"front-proxy-client", rundir.FrontProxy, id.FrontProxyCAs, pki.Spec{User: cluster.FrontProxyUser}},
-		{"etcd-server", rundir.EtcdServer, id.EtcdCAs, pki.Spec{User: "etcd", Names: []string{"127.0.0.1", "localhost"}}},
+		{"etcd-server", rundir.EtcdServer, id.EtcdCAs, pki.Spec{User: "etcd", Names: etcdNames}},
 		{"etcd-client", rundir.EtcdClient, id.EtcdCAs, pki.Spec{User: "kube-apiserver-etcd-client"}},
 		{"admin", rundir.Admin, id.ClusterCAs, pki.Spec{User: "admin", Groups: []string{id.Admin.Group}}},
 		// These two never leave the server's machine, and must work when RBAC is empty or broken.
@@ -53,9 +57,17 @@ func (s *Sidecar) KeepCredentials(ctx context.Context, ready func()) error {
 		return err
 	}
 	ready()
-	for lifecycle.Sleep(ctx, credentialCheckPeriod) {
+	var changed lifecycle.Trigger
+	if s.Pod != nil {
+		changed = s.Pod.Changed
+	}
+	for changed.Wait(ctx, credentialCheckPeriod) {
 		_ = lifecycle.Retry(ctx, "Renewing certificates", credentialCheckPeriod, func(ctx context.Context) error {
-			return s.Issue(ctx, time.Now())
+			err := s.Issue(ctx, time.Now())
+			if s.Pod != nil {
+				err = errors.Join(err, s.Pod.Tenant.GuardIdentity(ctx))
+			}
+			return s.report(ctx, "certificates", err)
 		})
 	}
 	return nil
@@ -76,8 +88,9 @@ func (s *Sidecar) Issue(ctx context.Context, now time.Time) error {
 	if err != nil {
 		return err
 	}
+	settings := s.settings()
 	var admin pki.Leaf
-	for _, certificate := range s.certificates(id) {
+	for _, certificate := range s.certificates(id, settings) {
 		leaf, err := s.ensure(certificate, now)
 		if err != nil {
 			return err
@@ -88,17 +101,23 @@ func (s *Sidecar) Issue(ctx context.Context, now time.Time) error {
 		}
 	}
 
-	adminConfig, adminErr := kubeconfig.Embedded("nacelle-"+id.ID[:min(6, len(id.ID))], s.publicServer(), id.ClusterCAs.Bundle(), admin)
+	adminConfig, adminErr := kubeconfig.Embedded("nacelle-"+id.ID[:min(6, len(id.ID))], s.publicServer(settings), id.ClusterCAs.Bundle(), admin)
 	// Relative names keep working where the directory is mounted under another path.
 	localConfig, localErr := kubeconfig.Referring(s.LocalServer, string(rundir.ClusterCAs), string(rundir.CommandLine))
 	inventoryJSON, inventoryErr := json.Marshal(inventory)
-	if err := errors.Join(adminErr, localErr, inventoryErr); err != nil {
+	state := rundir.State{IdentityID: id.ID, Founded: id.Founded, Recovery: id.Recovery, Endpoint: settings.Endpoint, Replicas: 1}
+	if s.Pod != nil {
+		state.Replicas = s.Pod.Tenant.Replicas()
+	}
+	stateJSON, stateErr := json.Marshal(state)
+	if err := errors.Join(adminErr, localErr, inventoryErr, stateErr); err != nil {
 		return err
 	}
 	return errors.Join(
-		s.write(rundir.LocalKubeconfig, localConfig),
-		s.write(rundir.Inventory, inventoryJSON),
+		s.Run.Write(rundir.LocalKubeconfig, localConfig),
+		s.Run.Write(rundir.Inventory, inventoryJSON),
 		atomicfile.Write(s.AdminKubeconfig, adminConfig, 0o600),
+		s.Run.Write(rundir.StateFile, stateJSON),
 	)
 }
 
@@ -117,9 +136,5 @@ func (s *Sidecar) ensure(certificate certificate, now time.Time) (pki.Leaf, erro
 		return pki.Leaf{}, err
 	}
 	logging.Log().V(1).Info("Issued a certificate", "name", certificate.name, "expires", leaf.Cert.NotAfter)
-	return leaf, s.write(certificate.file, leaf.PEM())
-}
-
-func (s *Sidecar) write(file rundir.File, data []byte) error {
-	return atomicfile.Write(s.Run.Path(file), data, 0o600)
+	return leaf, s.Run.Write(certificate.file, leaf.PEM())
 }

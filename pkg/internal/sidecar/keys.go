@@ -29,7 +29,7 @@ func (s *Sidecar) writeKeys(id *identity.Identity) ([]status.Credential, error) 
 		if err != nil {
 			return nil, err
 		}
-		if err := s.write(bundle.file, bundle.cas.Bundle()); err != nil {
+		if err := s.Run.Write(bundle.file, bundle.cas.Bundle()); err != nil {
 			return nil, err
 		}
 		inventory = append(inventory, status.Credential{Name: bundle.name, Expires: active.Cert.NotAfter})
@@ -41,10 +41,10 @@ func (s *Sidecar) writeKeys(id *identity.Identity) ([]status.Credential, error) 
 		return nil, err
 	}
 	return inventory, errors.Join(
-		s.write(rundir.SigningCA, id.ClusterCAs.Active().PEM()),
-		s.write(rundir.ServiceAccountKeys, verifying),
-		s.write(rundir.ServiceAccountKey, []byte(id.ServiceAccountKeys.Active().Secret)),
-		s.write(rundir.EncryptionConfig, encryption),
+		s.Run.Write(rundir.SigningCA, id.ClusterCAs.Active().PEM()),
+		s.Run.Write(rundir.ServiceAccountKeys, verifying),
+		s.Run.Write(rundir.ServiceAccountKey, []byte(id.ServiceAccountKeys.Active().Secret)),
+		s.Run.Write(rundir.EncryptionConfig, encryption),
 	)
 }
 

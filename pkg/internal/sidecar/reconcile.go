@@ -3,6 +3,7 @@ package sidecar
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/addons"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/bootstrap"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/identity"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/managed"
@@ -21,6 +23,8 @@ import (
 )
 
 const (
+	reconciling, publishing = "reconciling", "publishing"
+
 	resyncPeriod = 10 * time.Minute
 	// Slows a fight with someone else who keeps changing a managed object.
 	pauseBetweenRounds = time.Second
@@ -36,18 +40,24 @@ const (
 func (s *Sidecar) KeepCluster(ctx context.Context, settled func()) error {
 	for ctx.Err() == nil {
 		// A connection keeps the certificate that it began with, so a renewal needs new clients.
-		renewed, cancelRenewed := s.Run.UntilChanged(ctx, rundir.Sidecar)
-		current, cancel := s.Run.UntilChanged(renewed, rundir.ClusterCAs)
+		current, cancel := s.Run.UntilChanged(ctx, rundir.Sidecar, rundir.ClusterCAs, rundir.Serving, rundir.RoleFile, rundir.StateFile)
 		_ = lifecycle.Retry(current, "Connecting the sidecar to the API", 5*time.Second, func(ctx context.Context) error {
 			return s.serveCluster(ctx, settled)
 		})
 		cancel()
-		cancelRenewed()
 	}
 	return nil
 }
 
 func (s *Sidecar) serveCluster(ctx context.Context, settled func()) error {
+	role := []byte(rundir.Leading)
+	if s.Pod != nil {
+		if role, _ = s.Run.Read(rundir.RoleFile); len(role) == 0 { // the API isn't up yet
+			<-ctx.Done()
+			return nil
+		}
+	}
+	settings := s.settings()
 	cas, casErr := s.Run.Read(rundir.ClusterCAs)
 	leaf, leafErr := s.Run.Read(rundir.Sidecar)
 	if err := errors.Join(casErr, leafErr); err != nil {
@@ -59,13 +69,25 @@ func (s *Sidecar) serveCluster(ctx context.Context, settled func()) error {
 	}
 	client, clientErr := kubernetes.NewForConfig(cfg)
 	metadataClient, metadataErr := metadata.NewForConfig(cfg)
-	objects, objectsErr := s.objects(cas)
+	objects, objectsErr := s.objects(settings, cas)
 	if err := errors.Join(clientErr, metadataErr, objectsErr); err != nil {
 		return err
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return bootstrap.Approve(ctx, client, s.Cluster) })
+	group.Go(func() error { return bootstrap.Approve(ctx, client, settings) })
+	// Replicas may have different settings during an upgrade, so only one writes them.
+	if string(role) != rundir.Leading {
+		settled()
+		_ = errors.Join(s.report(ctx, reconciling, nil), s.report(ctx, publishing, nil))
+		return group.Wait()
+	}
+	reconciled := settled
+	if s.Pod != nil {
+		reconciled = sync.OnceFunc(func() {
+			group.Go(func() error { return s.keepPublished(ctx, client, settings, settled) })
+		})
+	}
 	group.Go(func() error {
 		changed := lifecycle.NewTrigger()
 		if err := objects.Watch(ctx, metadataClient, changed.Pull); err != nil {
@@ -73,7 +95,7 @@ func (s *Sidecar) serveCluster(ctx context.Context, settled func()) error {
 		}
 		for {
 			_ = lifecycle.Retry(ctx, "Reconciling the cluster's objects", 10*time.Second, func(ctx context.Context) error {
-				return s.round(ctx, client, metadataClient, objects, settled)
+				return s.round(ctx, client, metadataClient, objects, reconciled)
 			})
 			if !lifecycle.Sleep(ctx, pauseBetweenRounds) || !changed.Wait(ctx, resyncPeriod) {
 				return nil
@@ -83,14 +105,14 @@ func (s *Sidecar) serveCluster(ctx context.Context, settled func()) error {
 	return group.Wait()
 }
 
-func (s *Sidecar) objects(caBundle []byte) (managed.Set, error) {
-	configMaps, err := bootstrap.ConfigMaps(s.Cluster, s.publicServer(), caBundle)
+func (s *Sidecar) objects(settings cluster.Settings, caBundle []byte) (managed.Set, error) {
+	configMaps, err := bootstrap.ConfigMaps(settings, s.publicServer(settings), caBundle)
 	var set managed.Set
 	set.Add(true, bootstrap.RBAC()...)
 	set.Add(true, configMaps...)
-	set.Add(true, bootstrap.APIService(s.Cluster.Network)...)
-	set.Add(s.Cluster.DNS, addons.CoreDNS(s.Cluster)...)
-	set.Add(s.Cluster.AgentImage != "", addons.Agent(s.Cluster)...)
+	set.Add(true, bootstrap.APIService(settings.Network)...)
+	set.Add(settings.DNS, addons.CoreDNS(settings)...)
+	set.Add(settings.AgentImage != "", addons.Agent(settings)...)
 	return set, err
 }
 
@@ -102,14 +124,7 @@ func (s *Sidecar) round(parent context.Context, client kubernetes.Interface, met
 		defer settled()
 		err = objects.Reconcile(ctx, metadataClient)
 	}
-	if parent.Err() != nil {
-		return parent.Err()
-	}
-	var problem []byte
-	if err != nil {
-		problem = []byte(err.Error())
-	}
-	return errors.Join(err, s.write(rundir.SidecarProblem, problem))
+	return s.report(parent, reconciling, err)
 }
 
 // completeFounding gives the admin its rights, once. That the API accepts the

@@ -4,8 +4,13 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
@@ -23,6 +28,10 @@ type Sidecar struct {
 	// AdminKubeconfig is the path of the file to keep current.
 	AdminKubeconfig string
 	CertLifetime    time.Duration
+	// Pod is nil when the sidecar runs in the server's own process.
+	Pod *Pod
+
+	problems problems
 }
 
 // EnsureIdentity returns the stored identity, and makes one if there is none.
@@ -40,10 +49,48 @@ func EnsureIdentity(ctx context.Context, store identity.Store, now time.Time) (*
 	return id, err
 }
 
+// settings adds to the configured ones what the pod's Service says.
+func (s *Sidecar) settings() cluster.Settings {
+	if s.Pod == nil {
+		return s.Cluster
+	}
+	addresses := s.Pod.addresses()
+	settings := s.Cluster
+	settings.Endpoint = cmp.Or(settings.Endpoint, addresses.Outside)
+	return settings.WithAPINames(slices.Concat(settings.APINames, addresses.Names)...)
+}
+
 // publicServer is the URL that kubeconfigs and cluster-info hold.
-func (s *Sidecar) publicServer() string {
-	if s.Cluster.Endpoint.IsZero() {
+func (s *Sidecar) publicServer(settings cluster.Settings) string {
+	switch {
+	case !settings.Endpoint.IsZero():
+		return settings.Endpoint.URL()
+	case s.Pod != nil:
+		return s.Pod.addresses().InCluster.URL()
+	default:
 		return s.LocalServer
 	}
-	return s.Cluster.Endpoint.URL()
+}
+
+// problems holds the last error of each duty, for the server's status.
+type problems struct {
+	mu     sync.Mutex
+	byDuty map[string]string
+}
+
+// report records how a duty went, and returns err.
+func (s *Sidecar) report(ctx context.Context, duty string, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	s.problems.mu.Lock()
+	defer s.problems.mu.Unlock()
+	if s.problems.byDuty == nil {
+		s.problems.byDuty = map[string]string{}
+	}
+	if delete(s.problems.byDuty, duty); err != nil {
+		s.problems.byDuty[duty] = duty + ": " + err.Error()
+	}
+	text := strings.Join(slices.Sorted(maps.Values(s.problems.byDuty)), "\n")
+	return errors.Join(err, s.Run.Write(rundir.SidecarProblem, []byte(text)))
 }

@@ -23,6 +23,13 @@ func (r Report) Text(now time.Time) string {
 	for _, component := range r.Components {
 		fmt.Fprintf(table, "%s\t%s\n", component.Name, either(component.Healthy, "ok", component.Reason))
 	}
+	if len(r.Members) > 0 {
+		fmt.Fprintln(table, "\nMEMBER\tROLE\tREACHABLE")
+	}
+	for _, member := range r.Members {
+		role := either(member.Leader, "leader", either(member.Voting, "voter", "learner"))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", member.Name, role, either(member.Reachable, "yes", "no"))
+	}
 	fmt.Fprintln(table, "\nCREDENTIAL\tEXPIRES")
 	for _, credential := range r.Credentials {
 		fmt.Fprintf(table, "%s\t%s\n", credential.Name, Expiry(credential.Expires, now))

@@ -14,14 +14,16 @@ import (
 
 // Report is printed by `nacelle status -o json`: add fields, never change one.
 type Report struct {
-	Healthy           bool         `json:"healthy"`
-	Version           string       `json:"version"`
-	KubernetesVersion string       `json:"kubernetesVersion"`
-	Endpoint          string       `json:"endpoint,omitempty"`
-	Components        []Component  `json:"components"`
-	Storage           Storage      `json:"storage"`
-	Credentials       []Credential `json:"credentials"`
-	Nodes             []Node       `json:"nodes"`
+	Healthy           bool        `json:"healthy"`
+	Version           string      `json:"version"`
+	KubernetesVersion string      `json:"kubernetesVersion"`
+	Endpoint          string      `json:"endpoint,omitempty"`
+	Components        []Component `json:"components"`
+	// Members is empty for a server that can have no peers.
+	Members     []Member     `json:"members,omitempty"`
+	Storage     Storage      `json:"storage"`
+	Credentials []Credential `json:"credentials"`
+	Nodes       []Node       `json:"nodes"`
 	// Warnings need attention, but don't make the control plane unhealthy.
 	Warnings []string `json:"warnings"`
 }
@@ -31,6 +33,14 @@ type Component struct {
 	Name    string `json:"name"`
 	Healthy bool   `json:"healthy"`
 	Reason  string `json:"reason,omitempty"`
+}
+
+// Member is one replica's etcd member.
+type Member struct {
+	Name      string `json:"name"`
+	Voting    bool   `json:"voting"`
+	Leader    bool   `json:"leader"`
+	Reachable bool   `json:"reachable"`
 }
 
 // Storage is the size of etcd's database.

@@ -74,14 +74,29 @@ func List(ctx context.Context, client kubernetes.Interface) ([]Info, error) {
 	}
 	tokens := []Info{}
 	for _, secret := range secrets.Items {
-		expires, _ := time.Parse(time.RFC3339, string(secret.Data[bootstrapapi.BootstrapTokenExpirationKey]))
 		tokens = append(tokens, Info{
 			ID:          string(secret.Data[bootstrapapi.BootstrapTokenIDKey]),
-			Expires:     expires,
+			Expires:     expiryOf(&secret),
 			Description: string(secret.Data[bootstrapapi.BootstrapTokenDescriptionKey]),
 		})
 	}
 	return tokens, nil
+}
+
+// Remaining returns how long a token that expires is still valid: 0 if it is gone.
+func Remaining(ctx context.Context, client kubernetes.Interface, token Token) (time.Duration, error) {
+	secret, err := client.CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, bootstraputil.BootstrapTokenSecretName(token.ID), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	return max(0, time.Until(expiryOf(secret))), nil
+}
+
+func expiryOf(secret *corev1.Secret) time.Time {
+	expires, _ := time.Parse(time.RFC3339, string(secret.Data[bootstrapapi.BootstrapTokenExpirationKey]))
+	return expires
 }
 
 // Delete revokes a token. Nodes that joined with it are not affected.

@@ -58,13 +58,5 @@ func serveStream(ctx context.Context, from net.Conn) {
 	if err != nil {
 		return
 	}
-	to, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
-	if err != nil {
-		_ = writeLine(from, err.Error())
-		return
-	}
-	defer to.Close()
-	if writeLine(from, "") == nil {
-		splice(from, to)
-	}
+	relay(from, func() (net.Conn, error) { return dialDirectly(ctx, "tcp", address) })
 }

@@ -57,6 +57,19 @@ func readLine(conn io.Reader) (string, error) {
 	return "", errors.New("the line is too long")
 }
 
+// relay answers a request for a connection, and carries it.
+func relay(from net.Conn, dial func() (net.Conn, error)) {
+	to, err := dial()
+	if err != nil {
+		_ = writeLine(from, err.Error())
+		return
+	}
+	defer to.Close()
+	if writeLine(from, "") == nil {
+		splice(from, to)
+	}
+}
+
 // splice copies both ways until either side ends, and closes both. Everything
 // that is carried is HTTP or TLS, which never half-close.
 func splice(a, b net.Conn) {

@@ -92,11 +92,11 @@ func dialDirectly(ctx context.Context, network, address string) (net.Conn, error
 func (r *Router) dialFromNode(ctx context.Context, node, address string) (net.Conn, error) {
 	giveUp := time.After(awaitTunnel)
 	for {
-		tunnel, arrival := r.hub.find(node)
+		tunnel, changed := r.hub.find(node)
 		if tunnel != nil {
 			return tunnel.dial(ctx, address)
 		}
-		if !await(ctx, arrival, giveUp) {
+		if !await(ctx, changed, giveUp) {
 			return nil, fmt.Errorf("node %s has no tunnel to the control plane; check that its nacelle agent runs", node)
 		}
 	}
@@ -105,7 +105,7 @@ func (r *Router) dialFromNode(ctx context.Context, node, address string) (net.Co
 func (r *Router) dialFromAnyNode(ctx context.Context, host, address string) (net.Conn, error) {
 	giveUp := time.After(awaitTunnel)
 	for {
-		tunnels, arrival := r.hub.all()
+		tunnels, changed := r.hub.all()
 		if tunnels = r.bestFirst(tunnels, host); len(tunnels) > 0 {
 			var problems []error
 			for _, tunnel := range tunnels[:min(len(tunnels), maxNodesTried)] {
@@ -119,15 +119,15 @@ func (r *Router) dialFromAnyNode(ctx context.Context, host, address string) (net
 			}
 			return nil, errors.Join(problems...)
 		}
-		if !await(ctx, arrival, giveUp) {
+		if !await(ctx, changed, giveUp) {
 			return nil, fmt.Errorf("no node has a tunnel through which to reach %s; join one, or list the address in the server's --dial-directly", address)
 		}
 	}
 }
 
-func await(ctx context.Context, arrival <-chan struct{}, giveUp <-chan time.Time) bool {
+func await(ctx context.Context, changed <-chan struct{}, giveUp <-chan time.Time) bool {
 	select {
-	case <-arrival:
+	case <-changed:
 		return true
 	case <-giveUp:
 	case <-ctx.Done():
@@ -148,7 +148,7 @@ func (r *Router) bestFirst(tunnels []*nodeTunnel, host string) []*nodeTunnel {
 	rand.Shuffle(len(tunnels), func(i, j int) { tunnels[i], tunnels[j] = tunnels[j], tunnels[i] })
 	var holders, others []*nodeTunnel
 	for _, tunnel := range tunnels {
-		switch node, err := r.nodes.Get(tunnel.node); {
+		switch node, err := r.nodes.Get(tunnel.Node); {
 		case err != nil:
 		case hostsPod[node.Name] || slices.Contains(cluster.NodeIPs(node), ip):
 			holders = append(holders, tunnel)

@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "nacelle.metadata" (list . "") | nindent 2 }}
+data:
+  nacelle.yaml: |
+    {{- include "nacelle.config" . | nindent 4 }}

@@ -1,0 +1,36 @@
+{{- if .Values.ingress.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  {{- include "nacelle.metadata" (list . "") | nindent 2 }}
+  annotations:
+    {{- $own := dict
+      "nginx.ingress.kubernetes.io/ssl-passthrough" "true"
+      "haproxy.org/ssl-passthrough" "true"
+      "haproxy-ingress.github.io/ssl-passthrough" "true" }}
+    {{- toYaml (merge (deepCopy .Values.ingress.annotations) $own) | nindent 4 }}
+spec:
+  {{- with .Values.ingress.className }}
+  ingressClassName: {{ quote . }}
+  {{- end }}
+  rules:
+    - host: {{ include "nacelle.host" . | quote }}
+      http:
+        paths:
+          - path: /
+            pathType: Prefix
+            backend:
+              service: {name: {{ .Release.Name | quote }}, port: {number: {{ .Values.service.port }}}}
+{{- end }}
+{{- if .Values.tlsRoute.enabled }}
+---
+apiVersion: {{ .Values.tlsRoute.apiVersion | quote }}
+kind: TLSRoute
+metadata:
+  {{- include "nacelle.metadata" (list . "") | nindent 2 }}
+spec:
+  parentRefs: {{ toJson .Values.tlsRoute.parentRefs }}
+  hostnames: [{{ include "nacelle.host" . | quote }}]
+  rules:
+    - backendRefs: [{name: {{ .Release.Name | quote }}, port: {{ .Values.service.port }}}]
+{{- end }}

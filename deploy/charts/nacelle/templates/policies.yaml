@@ -1,0 +1,38 @@
+{{- /* A budget for a single replica could only block its node's drain. */}}
+{{- if gt (int .Values.replicas) 1 }}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "nacelle.metadata" (list . "") | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      {{- include "nacelle.selector" . | nindent 6 }}
+{{- end }}
+{{- if .Values.networkPolicy.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "nacelle.metadata" (list . "") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "nacelle.selector" . | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 2380}, {port: 2381}]
+      from:
+        - podSelector:
+            matchLabels:
+              {{- include "nacelle.selector" . | nindent 14 }}
+    - ports: [{port: 6443}]
+      {{- with .Values.networkPolicy.apiFrom }}
+      from: {{ toJson . }}
+      {{- end }}
+    {{- with .Values.networkPolicy.metricsFrom }}
+    - ports: [{port: 8080}]
+      from: {{ toJson . }}
+    {{- end }}
+{{- end }}

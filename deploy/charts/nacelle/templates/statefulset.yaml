@@ -1,0 +1,137 @@
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  {{- include "nacelle.metadata" (list . "") | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  serviceName: {{ .Release.Name }}-peers
+  # No replica is ready without a quorum, so none may wait for another.
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels:
+      {{- include "nacelle.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- toYaml (merge (include "nacelle.selector" . | fromYaml) .Values.podLabels) | nindent 8 }}
+      annotations:
+        {{- $own := dict "kubectl.kubernetes.io/default-container" "server" "nacelle.io/config" (include "nacelle.config" . | sha256sum) }}
+        {{- toYaml (merge $own .Values.podAnnotations) | nindent 8 }}
+    spec:
+      serviceAccountName: {{ .Release.Name | quote }}
+      # Only the sidecar gets a token, from the volume below.
+      automountServiceAccountToken: false
+      # A Service named nacelle would otherwise set NACELLE_* variables.
+      enableServiceLinks: false
+      # A replica that is scaled away stays until its member has left etcd.
+      terminationGracePeriodSeconds: 120
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+        {{- range $key := list "runAsUser" "runAsGroup" "fsGroup" }}
+        {{- if not (kindIs "invalid" (index $.Values $key)) }}
+        {{ $key }}: {{ index $.Values $key | int64 }}
+        {{- end }}
+        {{- end }}
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- range $key := list "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
+      {{- with index $.Values $key }}
+      {{ $key }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      {{- if not .Values.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "nacelle.selector" $ | nindent 14 }}
+        {{- end }}
+      {{- end }}
+      containers:
+        - name: server
+          {{- include "nacelle.container" . | nindent 10 }}
+          args: [server]
+          env:
+            {{- include "nacelle.env" . | nindent 12 }}
+            {{- range .Values.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
+          ports:
+            - {name: api, containerPort: 6443}
+            - {name: metrics, containerPort: 8080}
+            - {name: etcd-peers, containerPort: 2380}
+            - {name: peers, containerPort: 2381}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 4
+            failureThreshold: 2
+          livenessProbe:
+            httpGet: {path: /livez, port: metrics}
+            timeoutSeconds: 10
+            failureThreshold: 9
+          resources: {{ toJson .Values.resources.server }}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/nacelle}
+            - {name: run, mountPath: /run/nacelle}
+            - {name: config, mountPath: /etc/nacelle, readOnly: true}
+            {{- range .Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+        - name: sidecar
+          {{- include "nacelle.container" . | nindent 10 }}
+          args:
+            - sidecar
+            {{- if and (include "nacelle.host" .) (not (include "nacelle.endpoint" .)) }}
+            - {{ print "--node-port-host=" (include "nacelle.host" .) | quote }}
+            {{- end }}
+            {{- if .Values.join.publish }}
+            - {{ print "--publish-join=" .Values.join.ttl | quote }}
+            {{- end }}
+          env:
+            {{- include "nacelle.env" . | nindent 12 }}
+            - {name: NACELLE_TENANT, value: {{ .Release.Name | quote }}}
+          resources: {{ toJson .Values.resources.sidecar }}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/nacelle, readOnly: true}
+            - {name: run, mountPath: /run/nacelle}
+            - {name: config, mountPath: /etc/nacelle, readOnly: true}
+            - {name: hosting-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+      volumes:
+        # In memory, so that no private key reaches a disk.
+        - name: run
+          emptyDir: {medium: Memory, sizeLimit: 16Mi}
+        - name: config
+          configMap: {name: {{ .Release.Name | quote }}}
+        - name: hosting-token
+          projected:
+            sources:
+              - serviceAccountToken: {path: token, expirationSeconds: 3607}
+              - configMap:
+                  name: kube-root-ca.crt
+                  items: [{key: ca.crt, path: ca.crt}]
+              - downwardAPI:
+                  items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
+  volumeClaimTemplates:
+    - apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with .Values.storage.className }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+        resources:
+          requests: {storage: {{ .Values.storage.size | quote }}}

@@ -1,0 +1,35 @@
+package rundir
+
+import (
+	"encoding/json"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/identity"
+)
+
+// State is what the sidecar knows and the server needs, apart from keys. It is
+// written last, so once it exists, so does every other file.
+type State struct {
+	IdentityID string            `json:"identityID"`
+	Founded    bool              `json:"founded"`
+	Recovery   identity.Recovery `json:"recovery,omitzero"`
+	Endpoint   cluster.Endpoint  `json:"endpoint,omitzero"`
+	// Replicas is how many are wanted. 0, as after scaling to nothing, changes no membership.
+	Replicas int `json:"replicas"`
+}
+
+// State reads the StateFile.
+func (d Dir) State() (State, error) {
+	var state State
+	data, err := d.Read(StateFile)
+	if err == nil {
+		err = json.Unmarshal(data, &state)
+	}
+	return state, err
+}
+
+// What a server writes to the RoleFile. Until it has decided, the file is empty.
+const (
+	Leading = "leading"
+	Standby = "standby"
+)

@@ -1,0 +1,59 @@
+package server
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
+	"k8s.io/component-base/metrics/legacyregistry"
+)
+
+var (
+	credentialExpiry = prometheus.NewDesc("nacelle_credential_expiry_timestamp_seconds", "When a certificate of the control plane expires.", []string{"name"}, nil)
+	storageUsed      = prometheus.NewDesc("nacelle_storage_used_bytes", "The size of etcd's database.", nil, nil)
+	storageQuota     = prometheus.NewDesc("nacelle_storage_quota_bytes", "The size at which etcd refuses writes.", nil, nil)
+	nodeCount        = prometheus.NewDesc("nacelle_nodes", "How many nodes the cluster has.", nil, nil)
+	tunnelConnected  = prometheus.NewDesc("nacelle_tunnel_connected", "Whether a node's agent is connected to any replica.", []string{"node"}, nil)
+	sidecarHealthy   = prometheus.NewDesc("nacelle_sidecar_healthy", "Whether the last round of each of the sidecar's duties succeeded.", nil, nil)
+)
+
+// metricsHandler serves Kubernetes' registry, etcd's and our own as one.
+func (s *server) metricsHandler() http.Handler {
+	own := prometheus.NewRegistry()
+	own.MustRegister(prometheus.CollectorFunc(s.collect))
+	etcd := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		families, err := prometheus.DefaultGatherer.Gather()
+		return slices.DeleteFunc(families, func(family *dto.MetricFamily) bool { // Kubernetes' has these too
+			return strings.HasPrefix(family.GetName(), "go_") || strings.HasPrefix(family.GetName(), "process_")
+		}), err
+	})
+	return promhttp.HandlerFor(prometheus.Gatherers{legacyregistry.DefaultGatherer, etcd, own}, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
+}
+
+func (s *server) collect(metrics chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value int64, labels ...string) {
+		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	}
+	truth := map[bool]int64{true: 1}
+	if s.started.Err() != nil {
+		return
+	}
+	credentials, _ := s.credentials()
+	for _, credential := range credentials {
+		gauge(credentialExpiry, credential.Expires.Unix(), credential.Name)
+	}
+	gauge(sidecarHealthy, truth[s.sidecarProblem() == nil])
+	storage := s.etcd.Storage()
+	gauge(storageUsed, storage.UsedBytes)
+	gauge(storageQuota, storage.QuotaBytes)
+	nodes := s.nodeStatuses()
+	gauge(nodeCount, int64(len(nodes)))
+	for _, node := range nodes {
+		if s.hub != nil {
+			gauge(tunnelConnected, truth[node.Tunnel], node.Name)
+		}
+	}
+}
