@@ -8,7 +8,7 @@ TOOLS := $(CURDIR)/.tools
 WITH_BINARY := NACELLE_TEST_BINARY=$(CURDIR)/bin/nacelle
 LAB_TEST := $(WITH_BINARY) PATH="$(TOOLS)/bin:$$PATH" go test -count=1 -p 1 -ldflags='-s -w'
 
-.PHONY: help build image run test lint e2e lab-tools conformance conformance-slice release-check clean
+.PHONY: help build image run test lint e2e lab-tools replicas conformance conformance-slice release-check clean
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  make %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -34,7 +34,7 @@ test: build ## Run the unit tests, and tests of the real binary; needs only Go
 lint: ## Run gofmt, the tidy check, go vet and golangci-lint
 	@unformatted=$$(gofmt -l cmd pkg test); [ -z "$$unformatted" ] || { echo "Run gofmt -w on: $$unformatted"; exit 1; }
 	go mod tidy -diff
-	go vet -tags lab,conformance ./...
+	go vet -tags lab,long,conformance,release ./...
 	test/install-tool.sh golangci-lint
 	$(TOOLS)/bin/golangci-lint run
 
@@ -45,6 +45,9 @@ lab-tools:
 
 e2e: build lab-tools ## Run real workers in the lab; needs root on Debian; RUN picks tests
 	$(LAB_TEST) -vet=off -tags lab -timeout 45m -run '$(RUN)' ./test/lab ./test/e2e/...
+
+replicas: build lab-tools ## Put three replicas through every fault; RUN picks tests
+	$(LAB_TEST) -vet=off -tags lab,long -timeout 60m -v -run '$(RUN)' ./test/e2e/replicas
 
 conformance: build lab-tools ## Run upstream's conformance suite in the lab; FOCUS picks tests
 	$(LAB_TEST) -vet=off -tags lab ./test/images

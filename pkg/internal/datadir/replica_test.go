@@ -1,0 +1,87 @@
+package datadir
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/identity"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
+	"github.com/nacelle-k8s/nacelle/test/want"
+)
+
+func replicaDir(t *testing.T, manifest *Manifest, withEtcd bool) Dir {
+	dir := Dir(t.TempDir())
+	if manifest != nil {
+		manifest.Network = cluster.Network{}.WithDefaults()
+		want.NoError(t, dir.writeManifest(*manifest))
+	}
+	for _, file := range []string{"member/wal/0.wal", "member/snap/db"} {
+		if path := filepath.Join(dir.Etcd(), file); withEtcd {
+			want.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+			want.NoError(t, os.WriteFile(path, []byte("data"), 0o600))
+		}
+	}
+	return dir
+}
+
+func TestPlanReplica(t *testing.T) {
+	unfounded := rundir.State{IdentityID: "id", Replicas: 3}
+	founded := rundir.State{IdentityID: "id", Replicas: 3, Founded: true}
+	alone := rundir.State{IdentityID: "id", Replicas: 1, Founded: true}
+	recovered := rundir.State{IdentityID: "id", Replicas: 3, Founded: true, Recovery: identity.Recovery{Epoch: 1, Survivor: 2}}
+	for name, c := range map[string]struct {
+		state    rundir.State
+		ordinal  int
+		manifest *Manifest
+		withEtcd bool
+		want     string
+	}{
+		"the first start":                     {unfounded, 0, nil, false, "found"},
+		"an interrupted founding":             {unfounded, 0, &Manifest{IdentityID: "id", Founding: true}, true, "found"},
+		"founded, but not yet marked":         {unfounded, 0, &Manifest{IdentityID: "id"}, true, "resume"},
+		"another replica's first start":       {unfounded, 1, nil, false, "join"},
+		"replica 0 lost its volume":           {founded, 0, nil, false, "join"},
+		"an interrupted join":                 {founded, 1, &Manifest{IdentityID: "id"}, false, "join"},
+		"the only replica lost its volume":    {alone, 0, nil, false, "etcd data is missing"},
+		"a restart":                           {founded, 1, &Manifest{IdentityID: "id"}, true, "resume"},
+		"another tenant's volume":             {founded, 1, &Manifest{IdentityID: "other"}, true, "belongs to identity other"},
+		"data of unknown origin":              {founded, 1, nil, true, "no format.json"},
+		"the survivor":                        {recovered, 2, &Manifest{IdentityID: "id"}, true, "recover"},
+		"the survivor, once more":             {recovered, 2, &Manifest{IdentityID: "id", Epoch: 1}, true, "resume"},
+		"old data returns after the recovery": {recovered, 0, &Manifest{IdentityID: "id"}, true, "join"},
+	} {
+		plan, err := replicaDir(t, c.manifest, c.withEtcd).PlanReplica(c.state, c.ordinal, cluster.Network{})
+		got := "resume"
+		switch {
+		case err != nil:
+			got = err.Error()
+		case plan.Founding:
+			got = "found"
+		case plan.Joining:
+			got = "join"
+		case plan.Recovering:
+			got = "recover"
+		}
+		if !strings.Contains(got, c.want) || (err != nil) != strings.Contains(c.want, " ") {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestJoiningKeepsTheFormerData(t *testing.T) {
+	dir := replicaDir(t, &Manifest{IdentityID: "id"}, true)
+	state := rundir.State{IdentityID: "id", Replicas: 3, Founded: true, Recovery: identity.Recovery{Epoch: 1, Survivor: 2}}
+	for range 2 { // a join that is tried again must not replace it with nothing
+		plan, err := dir.PlanReplica(state, 0, cluster.Network{})
+		want.NoError(t, err)
+		want.NoError(t, plan.Begin("id"))
+	}
+	_, err := os.Stat(dir.Etcd() + ".former/member/snap/db")
+	want.NoError(t, err)
+	if dir.hasEtcdData() {
+		t.Error("the old data is still in place")
+	}
+}

@@ -1,0 +1,166 @@
+//go:build lab && long
+
+package replicas
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nacelle-k8s/nacelle/test/rig"
+)
+
+// cutOff drops all traffic between the replicas and the others, until the function that it returns is called.
+func (f *fixture) cutOff(ordinals ...int) (heal func()) {
+	rules := func(action string, ips []string) {
+		for _, ip := range ips {
+			for _, end := range []string{"-s", "-d"} {
+				f.Hosting.Worker.Run("iptables", "-t", "mangle", action, "FORWARD", end, ip, "-p", "tcp", "-m", "multiport", "--ports", "2380,2381", "-j", "DROP")
+			}
+		}
+	}
+	var ips []string
+	for _, ordinal := range ordinals {
+		ips = append(ips, f.Pod(ordinal).Status.PodIP)
+	}
+	rules("-A", ips)
+	return func() { rules("-D", ips) }
+}
+
+// kill ends the pods at once, with no chance to hand anything over.
+func (f *fixture) kill(ordinals ...int) {
+	args := []string{"delete", "pod", "--force", "--grace-period=0"}
+	for _, ordinal := range ordinals {
+		f.Signal(ordinal, "server", syscall.SIGKILL)
+		args = append(args, f.PodName(ordinal))
+	}
+	f.Hosting.InTenants(args...)
+}
+
+// wipe replaces the replicas' volumes and pods.
+func (f *fixture) wipe(ordinals ...int) {
+	for _, ordinal := range ordinals {
+		f.Hosting.AddVolume()
+		f.Hosting.InTenants("delete", "pvc", "data-"+f.PodName(ordinal), "--wait=false")
+		f.Signal(ordinal, "server", syscall.SIGKILL)
+	}
+	for _, ordinal := range ordinals {
+		f.Hosting.InTenants("delete", "pod", f.PodName(ordinal), "--grace-period=1")
+	}
+}
+
+func (f *fixture) awaitUnready(ordinal int, reason string) {
+	f.T.Helper()
+	f.Eventually(fmt.Sprintf("replica %d to say %q", ordinal, reason), func() error {
+		pod, err := f.Hosting.Client.CoreV1().Pods(rig.TenantNamespace).Get(f.Context(), f.PodName(ordinal), metav1.GetOptions{})
+		if err != nil || pod.Status.PodIP == "" {
+			return errors.New("it has no pod yet")
+		}
+		return rig.Contains(f.Monitor(ordinal, "/readyz").Stdout, reason)
+	})
+}
+
+func TestLosingPodsAndVolumes(t *testing.T) {
+	f := start(t, 3) // three sidecars race for the identity
+	for ordinal := range 3 {
+		f.step(fmt.Sprint("kill pod ", ordinal), 3, func() { f.failOver(func() { f.kill(ordinal) }) })
+	}
+	f.step("kill all pods", 3, func() { f.kill(0, 1, 2) })
+	f.step("wipe a volume", 3, func() { f.wipe(f.etcdLeader()) })
+	f.step("wipe replica 0 while the others are unreachable", 3, func() {
+		heal := f.cutOff(1, 2)
+		f.wipe(0)
+		f.awaitUnready(0, "has no data, and waits")
+		f.Must(rig.Refused(f.Nacelle(0, "sidecar", "recover"), "none of the cluster's data"))
+		heal()
+	})
+	f.step("scale to 0 and back", 3, func() {
+		f.Helm("--set", "replicas=0")
+		f.Hosting.InTenants("wait", "--for=delete", "pods", "--all", "--timeout=170s")
+		f.Helm("--set", "replicas=3")
+	})
+	f.step("scale down while a replica is stuck", 1, func() {
+		f.Signal(2, "server", syscall.SIGSTOP)
+		f.Helm("--set", "replicas=1")
+		f.Hosting.InTenants("wait", "--for=delete", "pod", f.PodName(1), "--timeout=170s")
+		f.Hosting.InTenants("delete", "pod", f.PodName(2), "--grace-period=1", "--ignore-not-found")
+	})
+	f.scale(3)
+}
+
+func TestPartitionsAndRollingRestarts(t *testing.T) {
+	f := start(t, 3)
+	for name, pick := range map[string]func() int{"etcd's leader": f.etcdLeader, "the controllers' replica": f.leaseHolder} {
+		ordinal := pick()
+		container := f.Container(ordinal, "server").ContainerID
+		f.step("cut off "+name, 3, func() {
+			var heal func()
+			f.failOver(func() { heal = f.cutOff(ordinal) })
+			f.awaitUnready(ordinal, "no quorum")
+			f.Must(rig.Refused(f.Nacelle(ordinal, "sidecar", "status"), "no quorum"))
+			heal()
+		})
+		if f.Container(ordinal, "server").ContainerID != container {
+			t.Errorf("%s exited when it was cut off", name)
+		}
+	}
+
+	seen := f.step("rolling restart", 3, func() {
+		f.Helm("--set", "podAnnotations.round=two")
+		f.Hosting.InTenants("rollout", "status", "statefulset/ha")
+	})
+	if len(seen.failedReads) > 0 {
+		t.Errorf("reads failed in a rolling restart: %v", seen.failedReads)
+	}
+	for ordinal := range 3 {
+		if log := f.Hosting.InTenants("logs", f.PodName(ordinal)); strings.Contains(log, "Joining") {
+			t.Errorf("replica %d lost its membership in a restart:\n%s", ordinal, log)
+		}
+	}
+
+	// Longer than the liveness probe's patience.
+	container := f.Container(0, "server").ContainerID
+	f.step("lose the quorum for two minutes", 3, func() {
+		heal := f.cutOff(1, 2)
+		for until := time.Now().Add(2 * time.Minute); time.Now().Before(until); <-time.After(5 * time.Second) {
+			f.awaitUnready(0, "no quorum")
+		}
+		heal()
+	})
+	if f.Container(0, "server").ContainerID != container {
+		t.Error("the server exited for want of a quorum")
+	}
+}
+
+func TestRecoveringFromTheSurvivor(t *testing.T) {
+	f := start(t, 3)
+	const survivor = 2
+	f.Must(rig.Refused(f.Nacelle(survivor, "sidecar", "recover"), "nothing to recover"))
+	f.load.stop()
+	f.checkNothingLost(3)
+	before, err := f.Client.CoreV1().Namespaces().List(t.Context(), metav1.ListOptions{})
+	f.Must(err)
+
+	// Replica 0 is destroyed. Replica 1 is only believed lost, and returns with its old data.
+	heal := f.cutOff(1)
+	f.wipe(0)
+	f.awaitUnready(survivor, "nacelle recover")
+	f.Must(rig.Printed(f.Nacelle(survivor, "sidecar", "recover"), "has a quorum again"))
+	heal()
+	f.awaitWhole(3)
+	f.awaitScheduling()
+	f.checkNothingLost(3)
+
+	watch, err := f.Client.CoreV1().Namespaces().Watch(t.Context(), metav1.ListOptions{ResourceVersion: before.ResourceVersion})
+	f.Must(err)
+	defer watch.Stop()
+	if status, ok := (<-watch.ResultChan()).Object.(*metav1.Status); !ok || status.Code != http.StatusGone {
+		t.Errorf("a watch from before the recovery got %v, want 410", status)
+	}
+}
