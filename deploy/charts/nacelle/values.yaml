@@ -27,7 +27,7 @@ ingress:
   annotations: {} # added to those for ingress-nginx and HAProxy
 tlsRoute:
   enabled: false
-  apiVersion: gateway.networking.k8s.io/v1alpha2
+  apiVersion: gateway.networking.k8s.io/v1 # an older Gateway API serves only v1alpha2 or v1alpha3
   parentRefs: []
 
 # Keep a join command in the Secret NAME-join. Its token is replaced halfway through its life.
@@ -94,7 +94,7 @@ topologySpreadConstraints: []
 networkPolicy:
   enabled: true
   apiFrom: [] # empty is everyone
-  metricsFrom: [{namespaceSelector: {}}] # any pod of the hosting cluster
+  metricsFrom: [{namespaceSelector: {}}] # any pod of the hosting cluster; empty is no one
 
 # For the Prometheus Operator, and for Grafana's dashboard sidecar.
 monitoring:

@@ -19,8 +19,28 @@ labels:
   {{- include "nacelle.labels" $ | nindent 2 }}
 {{- end }}
 
+{{- /* Takes a list of maps, of which later ones win. Unlike merge, it takes a null map and keeps an empty value. */}}
+{{- define "nacelle.overlay" -}}
+{{- $all := dict }}
+{{- range . }}{{ range $key, $value := . }}{{ $_ := set $all $key $value }}{{ end }}{{ end }}
+{{- toJson $all }}
+{{- end }}
+
+{{- /* Takes a container's resources. Kubernetes would read a null amount as zero. */}}
+{{- define "nacelle.resources" -}}
+{{- $resources := dict }}
+{{- range $kind, $amounts := . }}
+  {{- $given := dict }}
+  {{- range $name, $amount := $amounts }}
+    {{- if not (kindIs "invalid" $amount) }}{{ $_ := set $given $name $amount }}{{ end }}
+  {{- end }}
+  {{- $_ := set $resources $kind $given }}
+{{- end }}
+{{- toJson $resources }}
+{{- end }}
+
 {{- define "nacelle.bareEndpoint" -}}
-{{ .Values.endpoint | trim | lower | trimPrefix "https://" | trimSuffix "/" }}
+{{ regexReplaceAll "^https://|/+$" (.Values.endpoint | default "" | trim | lower) "" }}
 {{- end }}
 
 {{- /* The endpoint's port with its colon, or nothing. */}}
@@ -47,17 +67,18 @@ labels:
 
 {{- /* Both containers read this. It leaves out the replica count, so that scaling restarts no pod. */}}
 {{- define "nacelle.config" -}}
+{{- $args := .Values.extraArgs | default dict }}
 {{- toYaml (merge (dict
   "endpoint" (include "nacelle.endpoint" .)
-  "san" .Values.sans
+  "san" (.Values.sans | default list)
   "storageQuota" .Values.storage.quota
   "listen" ":6443"
   "monitorListen" ":8080"
   "shutdownDelay" "5s"
-  "apiserverArg" .Values.extraArgs.apiserver
-  "controllerManagerArg" .Values.extraArgs.controllerManager
-  "schedulerArg" .Values.extraArgs.scheduler
-  "etcdArg" .Values.extraArgs.etcd
+  "apiserverArg" ($args.apiserver | default list)
+  "controllerManagerArg" ($args.controllerManager | default list)
+  "schedulerArg" ($args.scheduler | default list)
+  "etcdArg" ($args.etcd | default list)
 ) .Values.cluster) }}
 {{- end }}
 
@@ -79,4 +100,26 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
+{{- end }}
+
+{{- /* Prometheus' job label. A Service's name, the default, is the same for namesakes in two namespaces. */}}
+{{- define "nacelle.job" -}}
+nacelle/{{ .Release.Namespace }}/{{ .Release.Name }}
+{{- end }}
+
+{{- /* Takes $, and adds the labels by which a Prometheus selects its objects. */}}
+{{- define "nacelle.monitoringMetadata" -}}
+name: {{ .Release.Name | quote }}
+namespace: {{ .Release.Namespace | quote }}
+labels: {{ include "nacelle.overlay" (list .Values.monitoring.labels (include "nacelle.labels" . | fromYaml)) }}
+{{- end }}
+
+{{- /* Takes a duration such as 365d or 1h30m. */}}
+{{- define "nacelle.seconds" -}}
+{{- $units := dict "ms" 0.001 "s" 1 "m" 60 "h" 3600 "d" 86400 }}
+{{- $seconds := 0 }}
+{{- range regexFindAll "[0-9.]+[a-z]+" . -1 }}
+  {{- $seconds = addf $seconds (mulf (regexFind "[0-9.]+" .) (get $units (regexFind "[a-z]+" .))) }}
+{{- end }}
+{{- int64 $seconds }}
 {{- end }}

@@ -6,8 +6,16 @@
   {{- fail "the release's name is also a Service's and a StatefulSet's: start it with a letter, and use at most 52 letters, digits and dashes" }}
 {{- end }}
 {{- $host := include "nacelle.host" . }}
-{{- if and (trim .Values.endpoint) (not (regexMatch "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?|[0-9a-f:.]*:[0-9a-f:.]*)$" $host)) }}
+{{- if and (.Values.endpoint | default "" | trim) (not (regexMatch "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?|([0-9a-f]*:){2,}[0-9a-f.]*)$" $host)) }}
   {{- fail (printf "endpoint is %q; use HOST or HOST:PORT" .Values.endpoint) }}
+{{- end }}
+{{- with include "nacelle.givenPort" . | trimPrefix ":" }}
+  {{- if or (lt (atoi .) 1) (gt (atoi .) 65535) }}
+    {{- fail (printf "the endpoint's port is %s; use one from 1 to 65535" .) }}
+  {{- end }}
+{{- end }}
+{{- if lt (include "nacelle.seconds" .Values.cluster.certLifetime | int64) 60 }}
+  {{- fail (printf "cluster.certLifetime is %s; use at least 1m" .Values.cluster.certLifetime) }}
 {{- end }}
 {{- if and (or .Values.ingress.enabled .Values.tlsRoute.enabled) (regexMatch "^[0-9.]*$|:" $host) }}
   {{- fail "an Ingress or a TLSRoute routes by server name; set endpoint to a DNS name" }}

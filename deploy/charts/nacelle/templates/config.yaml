@@ -2,6 +2,5 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "nacelle.metadata" (list . "") | nindent 2 }}
-data:
-  nacelle.yaml: |
-    {{- include "nacelle.config" . | nindent 4 }}
+{{- /* Not by nindent, which misses some of what YAML takes for a line break. */}}
+{{ toYaml (dict "data" (dict "nacelle.yaml" (print (include "nacelle.config" .) "\n"))) }}

@@ -3,12 +3,11 @@ apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   {{- include "nacelle.metadata" (list . "") | nindent 2 }}
-  annotations:
-    {{- $own := dict
-      "nginx.ingress.kubernetes.io/ssl-passthrough" "true"
-      "haproxy.org/ssl-passthrough" "true"
-      "haproxy-ingress.github.io/ssl-passthrough" "true" }}
-    {{- toYaml (merge (deepCopy .Values.ingress.annotations) $own) | nindent 4 }}
+  {{- $own := dict
+    "nginx.ingress.kubernetes.io/ssl-passthrough" "true"
+    "haproxy.org/ssl-passthrough" "true"
+    "haproxy-ingress.github.io/ssl-passthrough" "true" }}
+  annotations: {{ include "nacelle.overlay" (list $own .Values.ingress.annotations) }}
 spec:
   {{- with .Values.ingress.className }}
   ingressClassName: {{ quote . }}

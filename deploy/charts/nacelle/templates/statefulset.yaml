@@ -12,11 +12,9 @@ spec:
       {{- include "nacelle.selector" . | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- toYaml (merge (include "nacelle.selector" . | fromYaml) .Values.podLabels) | nindent 8 }}
-      annotations:
-        {{- $own := dict "kubectl.kubernetes.io/default-container" "server" "nacelle.io/config" (include "nacelle.config" . | sha256sum) }}
-        {{- toYaml (merge $own .Values.podAnnotations) | nindent 8 }}
+      labels: {{ include "nacelle.overlay" (list .Values.podLabels (include "nacelle.selector" . | fromYaml)) }}
+      {{- $own := dict "kubectl.kubernetes.io/default-container" "server" "nacelle.io/config" (include "nacelle.config" . | sha256sum) }}
+      annotations: {{ include "nacelle.overlay" (list .Values.podAnnotations $own) }}
     spec:
       serviceAccountName: {{ .Release.Name | quote }}
       # Only the sidecar gets a token, from the volume below.
@@ -78,7 +76,7 @@ spec:
             httpGet: {path: /livez, port: metrics}
             timeoutSeconds: 10
             failureThreshold: 9
-          resources: {{ toJson .Values.resources.server }}
+          resources: {{ include "nacelle.resources" (.Values.resources).server }}
           volumeMounts:
             - {name: data, mountPath: /var/lib/nacelle}
             - {name: run, mountPath: /run/nacelle}
@@ -99,7 +97,7 @@ spec:
           env:
             {{- include "nacelle.env" . | nindent 12 }}
             - {name: NACELLE_TENANT, value: {{ .Release.Name | quote }}}
-          resources: {{ toJson .Values.resources.sidecar }}
+          resources: {{ include "nacelle.resources" (.Values.resources).sidecar }}
           volumeMounts:
             - {name: data, mountPath: /var/lib/nacelle, readOnly: true}
             - {name: run, mountPath: /run/nacelle}

@@ -1,0 +1,71 @@
+{{- if .Values.monitoring.alertRules }}
+{{- $job := printf "job=%q" (include "nacelle.job" .) }}
+{{- $tenant := print .Release.Namespace "/" .Release.Name }}
+{{- $kubectl := print "kubectl -n " .Release.Namespace }}
+{{- $pod := "{{ $labels.pod }}" }}
+{{- $lifetime := include "nacelle.seconds" .Values.cluster.certLifetime | int64 }}
+{{- $labels := printf "namespace: %q, tenant: %q" .Release.Namespace .Release.Name }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "nacelle.monitoringMetadata" . | nindent 2 }}
+spec:
+  groups:
+    - name: {{ include "nacelle.job" . | quote }}
+      rules:
+        # Counted, because a pod that has no address has no target that could be down.
+        - alert: NacelleReplicaDown
+          expr: (sum(up{ {{- $job -}} }) or vector(0)) < {{ int .Values.replicas }}
+          for: 5m
+          labels: {severity: {{ gt (int .Values.replicas) 1 | ternary "warning" "critical" }}, {{ $labels }}}
+          annotations:
+            summary: A replica of {{ $tenant }} doesn't answer. Run `{{ $kubectl }} describe pods -l app.kubernetes.io/instance={{ .Release.Name }}`.
+        - alert: NacelleEtcdHasNoLeader
+          expr: etcd_server_has_leader{ {{- $job -}} } == 0
+          for: 2m
+          labels: {severity: critical, {{ $labels }}}
+          annotations:
+            summary: Replica {{ $pod }} of {{ $tenant }} has no etcd leader, so it can't serve. Bring back the other replicas, and read `{{ $kubectl }} logs {{ $pod }}`.
+        - alert: NacelleStorageNearlyFull
+          expr: nacelle_storage_used_bytes{ {{- $job -}} } / nacelle_storage_quota_bytes{ {{- $job -}} } > 0.8
+          for: 5m
+          labels: {severity: warning, {{ $labels }}}
+          annotations:
+            summary: The database of {{ $tenant }} is over 80% of its quota, at which writes are refused. Raise storage.quota.
+        # Renewal is due with a third of the lifetime left, and this fires with a fifth. CAs have a lifetime of their own.
+        # The sample's time, not the present, keeps a short lifetime from firing between two scrapes.
+        {{- $expiry := printf "nacelle_credential_expiry_timestamp_seconds{%s,name!~\".*-ca\"}" $job }}
+        - alert: NacelleCertificateNotRenewed
+          expr: min by (job, pod) ({{ $expiry }} - timestamp({{ $expiry }})) < {{ div $lifetime 5 }}
+          for: {{ min 900 (div $lifetime 10) }}s
+          labels: {severity: critical, {{ $labels }}}
+          annotations:
+            summary: A certificate of {{ $tenant }} is overdue for renewal. Read `{{ $kubectl }} logs {{ $pod }} -c sidecar`.
+        - alert: NacelleSidecarUnhealthy
+          expr: nacelle_sidecar_healthy{ {{- $job -}} } == 0
+          for: 10m
+          labels: {severity: warning, {{ $labels }}}
+          annotations:
+            summary: A sidecar of {{ $tenant }} keeps failing. Run `{{ $kubectl }} exec {{ $pod }} -- nacelle status` for the reason.
+        - alert: NacelleTunnelDown
+          expr: max by (job, node) (nacelle_tunnel_connected{ {{- $job -}} }) == 0
+          for: 10m
+          labels: {severity: warning, {{ $labels }}}
+          annotations:
+            summary: Node {{ "{{ $labels.node }}" }} of {{ $tenant }} has no tunnel, so logs and exec fail. Read `journalctl -u nacelle-agent` on it, or delete the Node if it is gone.
+        # A failed probe is a 500 too, but names no resource.
+        - alert: NacelleAPIErrors
+          expr: >-
+            sum by (job) (rate(apiserver_request_total{ {{- $job -}} ,resource!="",code=~"5.."}[5m]))
+            / sum by (job) (rate(apiserver_request_total{ {{- $job -}} ,resource!=""}[5m])) > 0.05
+          for: 10m
+          labels: {severity: warning, {{ $labels }}}
+          annotations:
+            summary: Over 5% of the API requests to {{ $tenant }} fail. Check its admission webhooks, and read `{{ $kubectl }} logs statefulset/{{ .Release.Name }}`.
+        - alert: NacelleSlowDisk
+          expr: histogram_quantile(0.99, rate(etcd_disk_wal_fsync_duration_seconds_bucket{ {{- $job -}} }[5m])) > 0.5
+          for: 10m
+          labels: {severity: warning, {{ $labels }}}
+          annotations:
+            summary: The volume of {{ $pod }} of {{ $tenant }} takes over 0.5 s to sync, which stalls writes. Give it a faster or less busy disk.
+{{- end }}

@@ -1,0 +1,70 @@
+//go:build lab
+
+package chart
+
+import (
+	"encoding/json"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/nacelle-k8s/nacelle/test/rig"
+	"github.com/nacelle-k8s/nacelle/test/upstream"
+	"github.com/nacelle-k8s/nacelle/test/upstream/toolcache"
+)
+
+// Later releases need a newer Go than go.mod asks for, even to be downloaded.
+const gatewayAPI = "sigs.k8s.io/gateway-api@v1.6.3"
+
+func TestAServerAcceptsEveryObjectUnderAnyName(t *testing.T) {
+	c := rig.Start(t)
+	c.Server.Install(tlsRouteCRD(t), "/tmp/crd.yaml")
+	c.Kubectl("create", "-f", "/tmp/crd.yaml")
+	c.Kubectl("wait", "--for=condition=Established", "crd/tlsroutes.gateway.networking.k8s.io", "--timeout=170s")
+
+	// Unquoted, YAML would read all but the first as booleans, numbers or null.
+	for _, r := range []release{acme(everything), {"123", "true", everything}, {"1e3", "null", everything}, {"no", "y", everything}} {
+		objects := r.render(t)
+		// The Prometheus Operator's CRDs aren't here.
+		checkMonitoringNames(t, r, objects)
+		delete(objects, "ServiceMonitor/"+r.name)
+		delete(objects, "PrometheusRule/"+r.name)
+		var documents []string
+		for _, document := range objects {
+			documents = append(documents, document)
+		}
+		c.Server.WriteFile("/tmp/chart.yaml", []byte(strings.Join(documents, "\n---\n")), 0o600)
+		c.Kubectl("create", "namespace", r.namespace)
+		created := c.Kubectl("--namespace", r.namespace, "create", "--dry-run=server", "--validate=strict", "-f", "/tmp/chart.yaml")
+		for _, kind := range []string{
+			"statefulset.apps", "ingress.networking.k8s.io", "networkpolicy.networking.k8s.io",
+			"poddisruptionbudget.policy", "tlsroute.gateway.networking.k8s.io",
+		} {
+			c.Must(rig.Contains(created, kind+"/"+r.name+" created"))
+		}
+	}
+}
+
+func checkMonitoringNames(t *testing.T, r release, objects manifest) {
+	t.Helper()
+	if got := decode[serviceMonitor](t, objects, "ServiceMonitor/"+r.name).Spec.Selector.MatchLabels; got["app.kubernetes.io/instance"] != r.name {
+		t.Errorf("the ServiceMonitor of %s selects %v", r.name, got)
+	}
+	for _, rule := range decode[prometheusRule](t, objects, "PrometheusRule/"+r.name).Spec.Groups[0].Rules {
+		if rule.Labels["namespace"] != r.namespace || rule.Labels["tenant"] != r.name {
+			t.Errorf("%s of %s/%s has the labels %v", rule.Alert, r.namespace, r.name, rule.Labels)
+		}
+	}
+}
+
+// tlsRouteCRD returns a path in the module cache. Go runs outside the repository, to leave go.sum alone.
+func tlsRouteCRD(t *testing.T) string {
+	download := exec.Command("go", "mod", "download", "-json", gatewayAPI)
+	download.Dir = t.TempDir()
+	described, err := toolcache.Output(download)
+	must(t, err)
+	var module upstream.Module
+	must(t, json.Unmarshal([]byte(described), &module))
+	return filepath.Join(module.Dir, "config/crd/standard/gateway.networking.k8s.io_tlsroutes.yaml")
+}
