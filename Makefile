@@ -26,7 +26,7 @@ image: ## Build the container image; IMAGE names it, and ARCH is amd64 or arm64
 	docker build --platform linux/$(ARCH) --target prebuilt --build-arg BIN_DIR=$(IMAGE_BIN) --tag $(IMAGE) .
 
 run: build ## Start a control plane; ARGS are passed to `nacelle server`
-	@PATH="$(CURDIR)/bin:$$PATH" exec bin/nacelle server $(ARGS)
+	@exec bin/nacelle server $(ARGS)
 
 test: build ## Run the unit tests, and tests of the real binary; needs only Go
 	$(WITH_BINARY) go test -count=1 -vet=off -timeout 30m -ldflags='-s -w' ./...

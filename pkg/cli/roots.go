@@ -1,4 +1,6 @@
 package cli
 
-// OIDC and S3 need public CAs, and the image has no file of them. A system's own take precedence.
-import _ "golang.org/x/crypto/x509roots/fallback"
+import (
+	// OIDC and S3 need public CAs, and the image has no file of them. A system's own take precedence.
+	_ "golang.org/x/crypto/x509roots/fallback"
+)

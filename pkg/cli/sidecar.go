@@ -48,7 +48,7 @@ func newSidecar() *cobra.Command {
 		logging.Resume()
 		followMemoryLimit()
 		if pod.Tenant, err = hosting.Connect(cmd.Context(), tenant, pod.Changed.Pull); cmd.Context().Err() != nil {
-			return nil
+			return nil //nolint:nilerr // it was asked to stop
 		} else if err != nil {
 			return err
 		}

@@ -26,7 +26,7 @@ type target struct {
 
 // declareLocal also accepts the server's own config file, and takes the data directory from it.
 func (t *target) declareLocal(set *config.Set) {
-	t.Dirs.Declare(set)
+	t.Declare(set)
 	serverSettings := config.NewSet(pflag.NewFlagSet("", pflag.ContinueOnError))
 	new(server.Config).Declare(serverSettings)
 	set.ShareFileWith(serverSettings)

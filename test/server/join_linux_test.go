@@ -29,7 +29,7 @@ func TestJoinRefusals(t *testing.T) {
 	// A port that is bound but doesn't listen refuses connections, and no other program can take it.
 	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	must(t, err)
-	defer syscall.Close(socket)
+	defer func() { must(t, syscall.Close(socket)) }()
 	must(t, syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
 	bound, err := syscall.Getsockname(socket)
 	must(t, err)

@@ -55,7 +55,7 @@ func TestLogHoldsNoSecret(t *testing.T) {
 			log := s.Log(t)
 			for _, secret := range secrets {
 				// The last form is how %v prints a Secret's bytes.
-				for _, form := range []string{secret, base64.StdEncoding.EncodeToString([]byte(secret)), strings.Trim(fmt.Sprint([]byte(secret)), "[]")} {
+				for _, form := range []string{secret, base64.StdEncoding.EncodeToString([]byte(secret)), strings.Trim(fmt.Sprintf("%d", []byte(secret)), "[]")} {
 					if strings.Contains(log, form) {
 						t.Errorf("the log holds %q", form)
 					}

@@ -105,7 +105,7 @@ func TestRefusals(t *testing.T) {
 		}
 		for _, host := range reserved {
 			_, _, denial := requestCertificate(t, node, "node-a", "node-a", host)
-			wantText(t, denial, "ReservedName: "+host+" belongs to the API server or to Services")
+			wantText(t, denial, "ReservedName: "+host+" belongs to the API server, to Services or to pods")
 		}
 		_, _, denial := requestCertificate(t, node, "node-a", "node-b")
 		wantText(t, denial, "NotOwnName: node-b is not the name of node node-a")

@@ -13,7 +13,6 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/config"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/kubeconfig"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
-	"github.com/nacelle-k8s/nacelle/pkg/internal/podnet"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/worker"
 )
 
@@ -23,20 +22,19 @@ const (
 	kubeProxyHealthURL  = "http://127.0.0.1:10256/livez"
 )
 
-// runServiceProxy runs kube-proxy, or if that is switched off, serves the kubernetes Service alone.
-func (n *node) runServiceProxy(ctx context.Context, working *lifecycle.Gate) error {
+func (n *node) runKubeProxy(ctx context.Context, working *lifecycle.Gate) error {
 	if !n.settings.KubeProxy {
 		if err := removeKubeProxyRules(ctx); err != nil {
 			return err
 		}
 		working.Open()
-		return podnet.KeepAPIRule(ctx, n.settings.Network)
+		return nil
 	}
 	credential, err := kubeconfig.Referring(n.Endpoint.URL(), worker.CAFile, worker.AgentCert)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(atomicfile.Write(kubeProxyKubeconfig, credential, 0o600), podnet.RemoveAPIRule()); err != nil {
+	if err := atomicfile.Write(kubeProxyKubeconfig, credential, 0o600); err != nil {
 		return err
 	}
 	if !awaitCertificate(ctx, worker.AgentCert) {

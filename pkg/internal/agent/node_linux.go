@@ -89,7 +89,11 @@ func (n *node) start(ctx context.Context) {
 		keep("labels", n.labelNode)
 	}
 	keep("forwarder", n.runForwarder)
-	keep("kube-proxy", n.runServiceProxy)
+	keep("api-rules", func(ctx context.Context, working *lifecycle.Gate) error {
+		working.Open()
+		return podnet.KeepAPIRules(ctx, n.settings.Network, n.settings.KubeProxy)
+	})
+	keep("kube-proxy", n.runKubeProxy)
 	keep("pod-network", n.runPodNetwork)
 	if n.settings.Tunnel {
 		keep("tunnel", n.runTunnel)
@@ -140,7 +144,7 @@ func (n *node) runPodNetwork(ctx context.Context, working *lifecycle.Gate) error
 
 // RemoveNetwork undoes what a stopped agent did to the machine's links and firewall.
 func RemoveNetwork(ctx context.Context, cniConfigDir string) error {
-	problems := []error{removeKubeProxyRules(ctx), podnet.Remove(cniConfigDir), podnet.RemoveAPIRule(), podnet.RemoveKubeletChains()}
+	problems := []error{removeKubeProxyRules(ctx), podnet.Remove(cniConfigDir), podnet.RemoveAPIRules(), podnet.RemoveKubeletChains()}
 	if settings, err := worker.LoadSettings(); err == nil {
 		problems = append(problems, podnet.RemoveForwarderAddress(settings.Network))
 	}

@@ -92,7 +92,7 @@ func (s *Server) adapt(generic *genericserver.Config, wiring Wiring, dial utilne
 		egressselector.Cluster:      dial,
 		egressselector.ControlPlane: dial,
 	})
-	skipLookupOfNodeNames()
+	confineLoopback(generic.LoopbackClientConfig)
 
 	upstreamIsLongRunning := generic.LongRunningFunc
 	generic.LongRunningFunc = func(r *http.Request, info *request.RequestInfo) bool {

@@ -10,12 +10,13 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 )
 
-// skipLookupOfNodeNames makes nodes/proxy work. Upstream first looks the node's
+// SkipLookupOfNodeNames makes nodes/proxy work. Upstream first looks the node's
 // name up in DNS, to refuse loopback and link-local targets, and offers no way
 // to replace that step. The server's DNS doesn't know its tenant's nodes, and
 // the answer is never dialled, so lookups on behalf of such a request get a
-// placeholder. All other lookups go out as usual.
-func skipLookupOfNodeNames() {
+// placeholder. All other lookups go out as usual. It changes a global, so call
+// it before anything else runs.
+func SkipLookupOfNodeNames() {
 	net.DefaultResolver.PreferGo = true
 	net.DefaultResolver.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		if info, ok := request.RequestInfoFrom(ctx); !ok || info.Resource != "nodes" || info.Subresource != "proxy" {

@@ -129,7 +129,7 @@ func isAlive(node *corev1.Node) bool {
 func (r *request) checkServingNames(ctx context.Context, settings cluster.Settings, node *corev1.Node) *denial {
 	for _, name := range pki.Names(r.parsed.DNSNames, r.parsed.IPAddresses) {
 		if settings.Reserves(ctx, name) {
-			return deny("ReservedName", "%s belongs to the API server or to Services", name)
+			return deny("ReservedName", "%s belongs to the API server, to Services or to pods", name)
 		}
 	}
 	for _, name := range r.parsed.DNSNames {

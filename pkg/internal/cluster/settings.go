@@ -81,13 +81,13 @@ func (s Settings) WithAPINames(extra ...string) Settings {
 	return s
 }
 
-// Reserves reports whether host, a name or an IP, belongs to the API server or
-// to Services. A node with a certificate for it could pose as either.
+// Reserves reports whether host, a name or an IP, belongs to the API server, to
+// Services or to pods. A node with that name or certificate could pose as them.
 func (s Settings) Reserves(ctx context.Context, host string) bool {
 	host = strings.TrimSuffix(strings.ToLower(host), ".")
 	if ip, err := netip.ParseAddr(host); err == nil {
 		ip = ip.Unmap()
-		return ip.IsLoopback() || ip.IsUnspecified() || s.Services.Contains(ip) ||
+		return ip.IsLoopback() || ip.IsUnspecified() || s.Services.Contains(ip) || s.Pods.Contains(ip) ||
 			slices.Contains(s.APINames, ip.String()) || s.endpointResolvesTo(ctx, ip)
 	}
 	_, parent, _ := strings.Cut(host, ".")

@@ -14,15 +14,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
 )
 
-// legacyTokenController fills in Secrets of type kubernetes.io/service-account-token.
-type legacyTokenController struct {
-	controller *accountcontroller.TokensController
-	workers    int
-}
-
-func (legacyTokenController) Name() string              { return names.ServiceAccountTokenController }
-func (l legacyTokenController) Run(ctx context.Context) { l.controller.Run(ctx, l.workers) }
-
+// newLegacyTokenController fills in Secrets of type kubernetes.io/service-account-token.
 func (c *Controllers) newLegacyTokenController(ctx context.Context, shared manager.ControllerContext, root kubernetes.Interface) (manager.Controller, error) {
 	key, err := keyutil.PrivateKeyFromFile(c.config.Run.Path(rundir.ServiceAccountKey))
 	if err != nil {
@@ -39,5 +31,7 @@ func (c *Controllers) newLegacyTokenController(ctx context.Context, shared manag
 	core := shared.InformerFactory.Core().V1()
 	controller, err := accountcontroller.NewTokensController(klog.FromContext(ctx), core.ServiceAccounts(), core.Secrets(), root,
 		accountcontroller.TokensControllerOptions{TokenGenerator: generator, RootCA: cas})
-	return legacyTokenController{controller, int(c.manager.SAController.ConcurrentSATokenSyncs)}, err
+	return ownController{names.ServiceAccountTokenController, func(ctx context.Context) {
+		controller.Run(ctx, int(c.manager.SAController.ConcurrentSATokenSyncs))
+	}}, err
 }

@@ -44,17 +44,7 @@ func (c *Controllers) runManager(ctx context.Context, loopback *rest.Config) err
 		return err
 	}
 
-	descriptors := manager.NewControllerDescriptors()
-	// Upstream's descriptor of this one works only inside its own Run.
-	delete(descriptors, names.ServiceAccountTokenController)
-	var all []manager.Controller
-	if err := surviveExit(func() (err error) {
-		all, err = manager.BuildControllers(ctx, shared, descriptors, nil, controllerhealthz.NewMutableHealthzHandler())
-		return err
-	}); err != nil {
-		return err
-	}
-	tokens, err := c.newLegacyTokenController(ctx, shared, client)
+	all, err := c.buildControllers(ctx, shared, client)
 	if err != nil {
 		return err
 	}
@@ -63,10 +53,42 @@ func (c *Controllers) runManager(ctx context.Context, loopback *rest.Config) err
 	shared.ObjectOrMetadataInformerFactory.Start(ctx.Done())
 	close(shared.InformersStarted)
 	go c.openWhenWorking(ctx, shared.InformerFactory)
-	manager.RunControllers(ctx, shared, append(all, tokens), manager.ControllerStartJitter, 0)
+	manager.RunControllers(ctx, shared, all, manager.ControllerStartJitter, 0)
 	cancel()
 	shared.InformerFactory.Shutdown()
 	return nil
+}
+
+// ownController stands in for one of upstream's.
+type ownController struct {
+	name string
+	run  func(context.Context)
+}
+
+func (o ownController) Name() string            { return o.name }
+func (o ownController) Run(ctx context.Context) { o.run(ctx) }
+
+func (c *Controllers) buildControllers(ctx context.Context, shared manager.ControllerContext, root kubernetes.Interface) (all []manager.Controller, err error) {
+	descriptors := manager.NewControllerDescriptors()
+	bindsVolumes := shared.IsControllerEnabled(descriptors[names.PersistentVolumeBinderController])
+	delete(descriptors, names.PersistentVolumeBinderController)
+	// Upstream's descriptor of this one works only inside its own Run.
+	delete(descriptors, names.ServiceAccountTokenController)
+	if err := surviveExit(func() (err error) {
+		all, err = manager.BuildControllers(ctx, shared, descriptors, nil, controllerhealthz.NewMutableHealthzHandler())
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	if bindsVolumes {
+		binder, err := newVolumeBinder(ctx, shared)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, binder)
+	}
+	tokens, err := c.newLegacyTokenController(ctx, shared, root)
+	return append(all, tokens), err
 }
 
 // newControllerContext fills upstream's struct by hand. Its own constructor

@@ -43,6 +43,7 @@ var reserved = config.Reserved{
 		"*profiling", "disabled-metrics", "allow-metric-labels*", "show-hidden-metrics-for-version"),
 	config.Reserve("Nacelle manages the certificates and keys",
 		"cluster-signing-*-file", "root-ca-file", "service-account-private-key-file", "use-service-account-credentials"),
+	config.Reserve("it would make volumes on the server, not on a node", "enable-hostpath-provisioner"),
 	config.Reserve("use --pod-cidr and --service-cidr", "cluster-cidr", "service-cluster-ip-range"),
 }
 

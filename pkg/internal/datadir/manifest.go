@@ -25,6 +25,8 @@ type Manifest struct {
 	// Founding is set until etcd's first commit. No API request is served before
 	// that, so a directory in this state holds nothing of value.
 	Founding bool `json:"founding,omitempty"`
+	// Copying is set until a replica that joined has all the data, and a vote.
+	Copying bool `json:"copying,omitempty"`
 	// Epoch is the identity's count of recoveries when this data joined the cluster.
 	Epoch int64 `json:"epoch,omitempty"`
 	cluster.Network

@@ -123,7 +123,7 @@ func (p Plan) Begin(identityID string) error {
 		if err := p.dir.SetAsideEtcd(); err != nil {
 			return err
 		}
-		return p.Commit(identityID)
+		return p.dir.writeManifest(Manifest{IdentityID: identityID, Copying: true, Epoch: p.epoch, Network: p.Network})
 	}
 	if !p.Founding {
 		return nil

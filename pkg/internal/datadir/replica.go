@@ -52,8 +52,8 @@ func (d Dir) CheckSurvivor(id *identity.Identity) error {
 	if err != nil {
 		return err
 	}
-	if manifest == nil || manifest.Founding || manifest.IdentityID != id.ID || !d.hasEtcdData() {
-		return fmt.Errorf("this replica has none of the cluster's data in %s\nRun the command in the replica that survived", d)
+	if manifest == nil || manifest.Founding || manifest.Copying || manifest.IdentityID != id.ID || !d.hasEtcdData() {
+		return fmt.Errorf("this replica has no whole copy of the cluster's data in %s\nRun the command in the replica that survived", d)
 	}
 	return nil
 }

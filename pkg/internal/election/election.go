@@ -82,7 +82,7 @@ func (c Candidate) lead(ctx context.Context) error {
 }
 
 // campaign returns after one term, or when ctx ends.
-func (c Candidate) campaign(ctx context.Context) error {
+func (c Candidate) campaign(ctx context.Context) (err error) {
 	cfg := rest.CopyConfig(c.Loopback)
 	cfg.Timeout = renewDeadline / 2 // one request that hangs must not cost the lease
 	client, err := kubernetes.NewForConfig(cfg)
@@ -96,7 +96,7 @@ func (c Candidate) campaign(ctx context.Context) error {
 			Client:     client.CoordinationV1(),
 			LockConfig: resourcelock.ResourceLockConfig{Identity: c.Name},
 		},
-		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
+		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(holding context.Context) { elected <- holding },
 			OnStoppedLeading: func() {},
@@ -111,7 +111,8 @@ func (c Candidate) campaign(ctx context.Context) error {
 		return err
 	}
 
-	// The elector is told to stop only after the term has, so the lease is never released early.
+	// The lease is renewed until the term has stopped. The elector's own release
+	// isn't used: it comes before the term's end, and can blank a successor's lease.
 	electorCtx, stopElector := context.WithCancel(context.WithoutCancel(ctx))
 	finished := make(chan struct{})
 	go func() {
@@ -120,7 +121,9 @@ func (c Candidate) campaign(ctx context.Context) error {
 	}()
 	defer func() {
 		stopElector()
-		<-finished
+		if <-finished; err == nil {
+			c.release(context.WithoutCancel(ctx), client)
+		}
 	}()
 	select {
 	case <-ctx.Done():
@@ -132,5 +135,15 @@ func (c Candidate) campaign(ctx context.Context) error {
 		logging.Log().Info("This replica now runs the scheduler and controllers")
 		defer logging.Log().Info("This replica no longer runs the scheduler and controllers")
 		return c.lead(term)
+	}
+}
+
+// release spares the next leader the wait for the lease to run out. If it fails, that wait is all that is lost.
+func (c Candidate) release(ctx context.Context, client kubernetes.Interface) {
+	leases := client.CoordinationV1().Leases(metav1.NamespaceSystem)
+	lease, err := leases.Get(ctx, LeaseName, metav1.GetOptions{})
+	if err == nil && lease.Spec.HolderIdentity != nil && *lease.Spec.HolderIdentity == c.Name {
+		lease.Spec.HolderIdentity = new("")
+		_, _ = leases.Update(ctx, lease, metav1.UpdateOptions{})
 	}
 }

@@ -168,7 +168,8 @@ func (m *Member) Storage() status.Storage {
 
 // Health says why the member can't take writes, or returns nil.
 func (m *Member) Health(ctx context.Context) error {
-	for _, alarm := range m.server.Load().Alarms() {
+	if alarms := m.server.Load().Alarms(); len(alarms) > 0 {
+		alarm := alarms[0]
 		if alarm.GetAlarm() == etcdserverpb.AlarmType_NOSPACE {
 			return errors.New("writes are refused, as the storage is full; restart with a larger --storage-quota")
 		}

@@ -39,6 +39,7 @@ ExecStart=` + installedBinary + ` agent --config ` + worker.ConfigFile + `
 Restart=always
 RestartSec=2
 KillMode=mixed
+OOMScoreAdjust=-999
 TasksMax=infinity
 
 [Install]

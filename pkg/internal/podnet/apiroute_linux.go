@@ -15,7 +15,10 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 )
 
-var apiChain = &chain{iptables.TableNAT, "NACELLE-API", []iptables.Chain{iptables.ChainPrerouting, iptables.ChainOutput}}
+var (
+	apiNATChain   = &chain{iptables.TableNAT, "NACELLE-API", []iptables.Chain{iptables.ChainPrerouting, iptables.ChainOutput}}
+	apiInputChain = &chain{iptables.TableFilter, "NACELLE-API", []iptables.Chain{iptables.ChainInput}}
+)
 
 // forwarderAddress is scoped to the host and deprecated, so that the machine never picks it as a source.
 func forwarderAddress(network cluster.Network) *netlink.Addr {
@@ -31,14 +34,21 @@ func AddForwarderAddress(network cluster.Network) error {
 	return netlink.AddrReplace(loopback, forwarderAddress(network))
 }
 
-// KeepAPIRule does kube-proxy's job for the kubernetes Service alone, until ctx
-// ends. A CNI that replaces kube-proxy needs the API before it can start.
-func KeepAPIRule(ctx context.Context, network cluster.Network) error {
+// KeepAPIRules lets pods through a firewall whose policy is to drop, until ctx
+// ends. Without kube-proxy it also does its job for the kubernetes Service: a
+// CNI that replaces kube-proxy needs the API before it can start.
+func KeepAPIRules(ctx context.Context, network cluster.Network, withKubeProxy bool) error {
+	forwarder := network.Forwarder()
+	rules := map[*chain][]string{
+		apiInputChain: {fmt.Sprintf("-d %s -p tcp --dport %d -j ACCEPT", forwarder.Addr(), forwarder.Port())},
+		apiNATChain:   nil,
+	}
+	if !withKubeProxy {
+		rules[apiNATChain] = []string{fmt.Sprintf("-d %s -p tcp --dport 443 -j DNAT --to-destination %s", network.APIServiceIP(), forwarder)}
+	}
 	for {
 		if err := ensureRules(network.Services[:1], func(netip.Prefix) map[*chain][]string {
-			return map[*chain][]string{apiChain: {
-				fmt.Sprintf("-d %s -p tcp --dport 443 -j DNAT --to-destination %s", network.APIServiceIP(), network.Forwarder()),
-			}}
+			return rules
 		}); err != nil {
 			return err
 		}
@@ -48,8 +58,8 @@ func KeepAPIRule(ctx context.Context, network cluster.Network) error {
 	}
 }
 
-// RemoveAPIRule undoes KeepAPIRule.
-func RemoveAPIRule() error { return removeChains([]*chain{apiChain}) }
+// RemoveAPIRules undoes KeepAPIRules.
+func RemoveAPIRules() error { return removeChains([]*chain{apiNATChain, apiInputChain}) }
 
 // RemoveForwarderAddress undoes AddForwarderAddress.
 func RemoveForwarderAddress(network cluster.Network) error {

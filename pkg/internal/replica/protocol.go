@@ -41,6 +41,7 @@ type probeAnswer struct {
 	Running   bool  `json:"running"`
 	HasLeader bool  `json:"hasLeader"`
 	Epoch     int64 `json:"epoch"`
+	Voters    int   `json:"voters"`
 	// Removed is about the asker's MemberID.
 	Removed bool `json:"removed"`
 }

@@ -32,6 +32,9 @@ func Recover(ctx context.Context, store identity.Store, host cluster.ReplicaHost
 			if answer.HasLeader {
 				return fmt.Errorf("%s is part of a quorum, so there is nothing to recover\nA replica that lost its data rejoins by itself; see `nacelle status`", everyone[i].Name())
 			}
+			if err := checkScaledAway(answer.Voters, state.Replicas); err != nil {
+				return err
+			}
 		}
 	}
 	id, err := identity.Update(ctx, store, func(id *identity.Identity) (bool, error) {

@@ -103,6 +103,7 @@ func (r *Replica) answerProbe(_ context.Context, request probeRequest) (probeAns
 		Running:   len(r.Member.Peers()) > 0,
 		HasLeader: r.Member.HasLeader(),
 		Epoch:     r.epoch,
+		Voters:    r.voters(),
 		Removed:   r.Member.WasRemoved(request.MemberID),
 	}, nil
 }

@@ -63,8 +63,23 @@ func (r *Replica) meetPeers(ctx context.Context) {
 	}
 }
 
+func (r *Replica) voters() int {
+	return len(slices.DeleteFunc(r.Member.Peers(), func(peer etcd.Peer) bool { return peer.Learner }))
+}
+
+// checkScaledAway fails if members' pods were taken away before they could leave. Their data is still good.
+func checkScaledAway(voters, replicas int) error {
+	if replicas > 0 && voters > replicas {
+		return fmt.Errorf("etcd has no quorum, as %d members remain and replicas is %d; set replicas back to %[1]d, wait until all are ready, and scale down again", voters, replicas)
+	}
+	return nil
+}
+
 func (r *Replica) noQuorum() error {
-	voters := len(slices.DeleteFunc(r.Member.Peers(), func(peer etcd.Peer) bool { return peer.Learner }))
+	voters := r.voters()
+	if err := checkScaledAway(voters, r.state.Load().Replicas); err != nil {
+		return err
+	}
 	return fmt.Errorf("etcd has no quorum: it needs %d of its %d members in touch; if the others are lost for good, run `nacelle recover` in this pod's sidecar", voters/2+1, voters)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"os"
 	"time"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -138,7 +139,7 @@ func (s *server) announce() {
 	if s.replica != nil { // the chart's notes say how to go on
 		return
 	}
-	log.Info("To use the cluster: export KUBECONFIG=" + shell.Quote(s.config.AdminKubeconfig()) + "; nacelle kubectl get namespaces")
+	log.Info("To use the cluster: export KUBECONFIG=" + shell.Quote(s.config.AdminKubeconfig()) + "; " + shell.Line(os.Args[0], "kubectl", "get", "namespaces"))
 	if hint := s.noNodesHint(); hint != "" {
 		log.Info(hint)
 	}

@@ -64,6 +64,7 @@ func Run(ctx context.Context, cfg Config) error {
 		sidecarSettled: lifecycle.NewGate("sidecar"), notDraining: lifecycle.NewGate("not-draining"),
 	}
 	s.notDraining.Open()
+	apiserver.SkipLookupOfNodeNames()
 	if cfg.Cluster.Tunnel {
 		s.hub = tunnel.NewHub()
 	}

@@ -151,7 +151,7 @@ func (s *server) warnings() []string {
 }
 
 func (s *server) noNodesHint() string {
-	create := []string{"nacelle", "token", "create"}
+	create := []string{os.Args[0], "token", "create"}
 	if dir := s.config.DataDir; dir != datadir.Default() && string(dir) != os.Getenv(config.Variable("data-dir")) {
 		create = append(create, "--data-dir", string(s.config.DataDir))
 	}

@@ -1,6 +1,7 @@
 package tunnel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -146,15 +147,33 @@ func (r *Router) bestFirst(tunnels []*nodeTunnel, host string) []*nodeTunnel {
 	ip, _ := netip.ParseAddr(host)
 
 	rand.Shuffle(len(tunnels), func(i, j int) { tunnels[i], tunnels[j] = tunnels[j], tunnels[i] })
-	var holders, others []*nodeTunnel
-	for _, tunnel := range tunnels {
-		switch node, err := r.nodes.Get(tunnel.Node); {
-		case err != nil:
-		case hostsPod[node.Name] || slices.Contains(cluster.NodeIPs(node), ip):
-			holders = append(holders, tunnel)
-		default:
-			others = append(others, tunnel)
-		}
+	type candidate struct {
+		tunnel *nodeTunnel
+		claim  int
+		since  time.Time
 	}
-	return append(holders, others...)
+	var candidates []candidate
+	for _, tunnel := range tunnels {
+		node, err := r.nodes.Get(tunnel.Node)
+		if err != nil {
+			continue
+		}
+		// A node can claim any address, and a range only when it registers.
+		best := candidate{tunnel: tunnel}
+		switch {
+		case hostsPod[node.Name] && cluster.PodRanges(node).Contains(ip):
+			best.claim, best.since = 3, node.CreationTimestamp.Time
+		case hostsPod[node.Name]:
+			best.claim = 2
+		case slices.Contains(cluster.NodeIPs(node), ip):
+			best.claim = 1
+		}
+		candidates = append(candidates, best)
+	}
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Or(b.claim-a.claim, a.since.Compare(b.since)) })
+	tunnels = tunnels[:0]
+	for _, candidate := range candidates {
+		tunnels = append(tunnels, candidate.tunnel)
+	}
+	return tunnels
 }

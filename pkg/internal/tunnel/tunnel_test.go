@@ -115,6 +115,29 @@ func TestADeletedNodeCarriesNothing(t *testing.T) {
 	checkDial(t, routerFor(t, hub, nil), "127.0.0.1:"+port, "no node has a tunnel")
 }
 
+func TestAPodsOwnNodeOutranksOneThatClaimsItsAddress(t *testing.T) {
+	const podIP = "10.244.1.7"
+	factory := informers.NewSharedInformerFactory(nil, 0)
+	router, err := NewRouter(NewHub(), nil, factory)
+	want.NoError(t, err)
+	var tunnels []*nodeTunnel
+	for name, podRange := range map[string]string{"honest": "10.244.1.0/24", "liar": "10.244.2.0/24"} {
+		meta := metav1.ObjectMeta{Name: name}
+		node := &corev1.Node{ObjectMeta: meta, Spec: corev1.NodeSpec{PodCIDRs: []string{podRange}}}
+		if name == "liar" {
+			node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: podIP}}
+		}
+		want.NoError(t, factory.Core().V1().Nodes().Informer().GetStore().Add(node))
+		want.NoError(t, router.pods.Add(&corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{NodeName: name}, Status: corev1.PodStatus{PodIPs: []corev1.PodIP{{IP: podIP}}}}))
+		tunnels = append(tunnels, &nodeTunnel{announcement: announcement{Node: name}})
+	}
+	for range 50 {
+		if first := router.bestFirst(tunnels, podIP)[0].Node; first != "honest" {
+			t.Fatalf("%s was tried first", first)
+		}
+	}
+}
+
 func TestOnlyAnAgentOpensATunnel(t *testing.T) {
 	for _, caller := range []user.Info{
 		&user.DefaultInfo{Name: "admin", Groups: []string{user.SystemPrivilegedGroup}},

@@ -39,7 +39,7 @@ func TestPodsReachTheirOwnAPIThroughAnSNIProxy(t *testing.T) {
 	}
 }
 
-func TestPodsReachTheAPIThroughATranslatedPort(t *testing.T) {
+func TestPodsReachTheAPIThroughAFirewallAndATranslatedPort(t *testing.T) {
 	c := rig.New(t)
 	agnhost := images.Agnhost(t)
 	c.Images = append(c.Images, agnhost)
@@ -50,7 +50,10 @@ func TestPodsReachTheAPIThroughATranslatedPort(t *testing.T) {
 	c.StartServer("--endpoint", c.Server.IP.String()+":31443", "--dns=false")
 	nat := c.Lab.NAT("nat")
 	nat.AllowOnly(netip.AddrPortFrom(c.Server.IP, 31443))
-	c.Join(c.Machine("worker", lab.Behind(nat)))
+	m := c.Machine("worker", lab.Behind(nat))
+	// As ufw sets a machine up.
+	c.Must(rig.Printed(m.Shell("iptables -A INPUT -i lo -j ACCEPT && iptables -A INPUT -m conntrack --ctstate ESTABLISHED -j ACCEPT && iptables -P INPUT DROP && iptables -P FORWARD DROP")))
+	c.Join(m)
 	onHost := rig.APIClientPod("on-host", "worker", agnhost.Name)
 	onHost.Spec.HostNetwork = true
 	c.RunPods(rig.APIClientPod("client", "worker", agnhost.Name), onHost)

@@ -159,6 +159,9 @@ func TestNoAddressOfTheTenantsReachesTheServersNetwork(t *testing.T) {
 	})
 	c.Kubectl("delete", "apiservice", "v1.hook.lab.test")
 	c.Must(rig.Refused(c.TryKubectl("get", "--raw", "/api/v1/nodes/invented/proxy/"), "node invented has no tunnel"))
+	// Upstream gives this one name the server's own credential, and no tunnel. In a pod it is the hosting cluster's API.
+	c.Server.AddHostsEntry("kubernetes.default.svc", sharedIP)
+	hooks.await("url: 'https://kubernetes.default.svc/x'", "own credential is not sent")
 	if n := besideServer.connections.Load(); n != 0 {
 		t.Errorf("the server dialled its own network %d times", n)
 	}

@@ -77,12 +77,16 @@ func TestLosingPodsAndVolumes(t *testing.T) {
 		heal := f.cutOff(1, 2)
 		f.wipe(0)
 		f.awaitUnready(0, "has no data, and waits")
-		f.Must(rig.Refused(f.Nacelle(0, "sidecar", "recover"), "none of the cluster's data"))
+		f.Must(rig.Refused(f.Nacelle(0, "sidecar", "recover"), "no whole copy of the cluster's data"))
 		heal()
 	})
 	f.step("scale to 0 and back", 3, func() {
 		f.Helm("--set", "replicas=0")
 		f.Hosting.InTenants("wait", "--for=delete", "pods", "--all", "--timeout=170s")
+		// Two members never left, and their volumes may have writes that replica 0 lacks.
+		f.Helm("--set", "replicas=1")
+		f.awaitUnready(0, "set replicas back to 3")
+		f.Must(rig.Refused(f.Nacelle(0, "sidecar", "recover"), "set replicas back to 3"))
 		f.Helm("--set", "replicas=3")
 	})
 	f.step("scale down while a replica is stuck", 1, func() {
