@@ -26,8 +26,10 @@ func (s *server) metricsHandler() http.Handler {
 	own.MustRegister(prometheus.CollectorFunc(s.collect))
 	etcd := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
 		families, err := prometheus.DefaultGatherer.Gather()
-		return slices.DeleteFunc(families, func(family *dto.MetricFamily) bool { // Kubernetes' has these too
-			return strings.HasPrefix(family.GetName(), "go_") || strings.HasPrefix(family.GetName(), "process_")
+		// The rest is in Kubernetes' registry too: Go's, the process's, and every custom collector of upstream's.
+		return slices.DeleteFunc(families, func(family *dto.MetricFamily) bool {
+			prefix, _, _ := strings.Cut(family.GetName(), "_")
+			return !slices.Contains([]string{"etcd", "grpc", "os"}, prefix)
 		}), err
 	})
 	return promhttp.HandlerFor(prometheus.Gatherers{legacyregistry.DefaultGatherer, etcd, own}, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
