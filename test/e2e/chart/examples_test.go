@@ -22,8 +22,8 @@ import (
 	"github.com/nacelle-k8s/nacelle/test/rig"
 )
 
-// One tenant serves both checks, since starting it takes most of the time.
-func TestATenantWithOIDCAndAudit(t *testing.T) {
+// One tenant serves all three checks, since starting it takes most of the time.
+func TestATenantWithOIDCAuditAndMetrics(t *testing.T) {
 	h := rig.StartHosting(t, 1)
 	issuer := startIssuer(t, h.Lab.Host("issuer"))
 	h.Server.WriteFile("/root/issuer.crt", issuer.ca, 0o600)
@@ -37,6 +37,7 @@ func TestATenantWithOIDCAndAudit(t *testing.T) {
 	tenant.Connect()
 
 	checkAuditLog(t, tenant, logIn(t, tenant, issuer))
+	checkMetrics(t, tenant)
 }
 
 // joinExamples joins the files' lists, as their comments tell users to.
