@@ -2,6 +2,8 @@ package rundir
 
 import (
 	"encoding/json"
+	"os"
+	"time"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/identity"
@@ -26,6 +28,18 @@ func (d Dir) State() (State, error) {
 		err = json.Unmarshal(data, &state)
 	}
 	return state, err
+}
+
+// Heartbeat says that the sidecar is alive.
+func (d Dir) Heartbeat() error { return os.Chtimes(d.Path(StateFile), time.Time{}, time.Now()) }
+
+// SinceHeartbeat returns how long the sidecar has been silent.
+func (d Dir) SinceHeartbeat() time.Duration {
+	info, err := os.Stat(d.Path(StateFile))
+	if err != nil {
+		return 0
+	}
+	return time.Since(info.ModTime())
 }
 
 // What a server writes to the RoleFile. Until it has decided, the file is empty.

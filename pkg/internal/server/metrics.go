@@ -17,7 +17,7 @@ var (
 	storageQuota     = prometheus.NewDesc("nacelle_storage_quota_bytes", "The size at which etcd refuses writes.", nil, nil)
 	nodeCount        = prometheus.NewDesc("nacelle_nodes", "How many nodes the cluster has.", nil, nil)
 	tunnelConnected  = prometheus.NewDesc("nacelle_tunnel_connected", "Whether a node's agent is connected to any replica.", []string{"node"}, nil)
-	sidecarHealthy   = prometheus.NewDesc("nacelle_sidecar_healthy", "Whether the last round of each of the sidecar's duties succeeded.", nil, nil)
+	sidecarHealthy   = prometheus.NewDesc("nacelle_sidecar_healthy", "Whether the sidecar is alive, and the last round of each of its duties succeeded.", nil, nil)
 )
 
 // metricsHandler serves Kubernetes' registry, etcd's and our own as one.

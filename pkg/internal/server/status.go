@@ -24,7 +24,11 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/version"
 )
 
-const healthCheckTimeout = 3 * time.Second
+const (
+	healthCheckTimeout = 3 * time.Second
+	// sidecarSilence is several heartbeats, even while each waits for the hosting cluster.
+	sidecarSilence = 20 * time.Second
+)
 
 func (s *server) serveStatus(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
@@ -91,6 +95,9 @@ func (s *server) missingMembers(members []status.Member) error {
 }
 
 func (s *server) sidecarProblem() error {
+	if silence := s.config.Run().SinceHeartbeat(); s.replica != nil && silence > sidecarSilence {
+		return fmt.Errorf("it has been silent for %s; see its log", silence.Round(time.Second))
+	}
 	if problem, _ := s.config.Run().Read(rundir.SidecarProblem); len(problem) > 0 {
 		return errors.New(string(problem))
 	}

@@ -65,7 +65,7 @@ func (s *Sidecar) KeepCredentials(ctx context.Context, ready func()) error {
 		_ = lifecycle.Retry(ctx, "Renewing certificates", credentialCheckPeriod, func(ctx context.Context) error {
 			err := s.Issue(ctx, time.Now())
 			if s.Pod != nil {
-				err = errors.Join(err, s.Pod.Tenant.GuardIdentity(ctx))
+				err = errors.Join(err, s.Run.Heartbeat(), s.Pod.Tenant.GuardIdentity(ctx))
 			}
 			return s.report(ctx, "certificates", err)
 		})

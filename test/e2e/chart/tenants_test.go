@@ -128,11 +128,16 @@ func checkServingWithoutSidecarOrHost(h *rig.Hosting, tenant *rig.Tenant) {
 		return nil
 	})
 
+	h.Must(rig.Printed(tenant.Signal(0, "sidecar", syscall.SIGSTOP)))
 	h.StopServer()
 	serves()
 	tenant.Kubectl("create", "deployment", "meanwhile", "--image", rig.BusyboxImage, "--", "sleep", "3600")
 	tenant.Kubectl("rollout", "status", "deployment/meanwhile")
 	h.StartServer()
+	h.Eventually("status to miss the sidecar", func() error {
+		return rig.Refused(tenant.Nacelle(0, "server", "status"), "sidecar is unhealthy", "silent")
+	})
+	h.Must(rig.Printed(tenant.Signal(0, "sidecar", syscall.SIGCONT)))
 	if restarts := tenant.Container(0, "server").RestartCount; restarts != 0 {
 		h.T.Errorf("the server restarted %d times", restarts)
 	}

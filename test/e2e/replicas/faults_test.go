@@ -127,18 +127,22 @@ func TestPartitionsAndRollingRestarts(t *testing.T) {
 			t.Errorf("replica %d lost its membership in a restart:\n%s", ordinal, log)
 		}
 	}
+}
 
+func TestOutlastingALostQuorum(t *testing.T) {
+	f := start(t, 3)
 	// Longer than the liveness probe's patience.
-	container := f.Container(0, "server").ContainerID
 	f.step("lose the quorum for two minutes", 3, func() {
 		heal := f.cutOff(1, 2)
 		for until := time.Now().Add(2 * time.Minute); time.Now().Before(until); <-time.After(5 * time.Second) {
 			f.awaitUnready(0, "no quorum")
 		}
-		heal()
+		f.failOver(heal)
 	})
-	if f.Container(0, "server").ContainerID != container {
-		t.Error("the server exited for want of a quorum")
+	for ordinal := range 3 {
+		if f.Container(ordinal, "server").RestartCount != 0 {
+			t.Errorf("replica %d exited for want of a quorum", ordinal)
+		}
 	}
 }
 
