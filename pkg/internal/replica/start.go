@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/datadir"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/etcd"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
 )
@@ -89,6 +90,7 @@ func (r *Replica) runEtcd(ctx context.Context, plan datadir.Plan, members []stri
 			}
 			if !wasReady.Load() && !r.Member.HasLeader() {
 				r.waitBecause("%w", r.noQuorum())
+				etcd.DropSilentPeers()
 			}
 		}
 		select {

@@ -36,10 +36,13 @@ func (r *Replica) tend(ctx context.Context) {
 		if r.Member.HasLeader() {
 			if lastLeader = time.Now(); r.Quorum.Err() != nil {
 				logging.Log().Info("The quorum is back")
+				logging.Resume()
 				r.Quorum.Open()
 			}
 		} else if time.Since(lastLeader) > electionTime && len(r.Member.Peers()) > 0 {
 			r.waitBecause("%w", r.noQuorum())
+			logging.Hold() // every cache would complain, a hundred times a second
+			etcd.DropSilentPeers()
 			r.Leaderless()
 			lastLeader = time.Now()
 		}

@@ -137,7 +137,12 @@ func TestOutlastingALostQuorum(t *testing.T) {
 		for until := time.Now().Add(2 * time.Minute); time.Now().Before(until); <-time.After(5 * time.Second) {
 			f.awaitUnready(0, "no quorum")
 		}
-		f.failOver(heal)
+		heal()
+		// TCP alone would take over 80 s to try again by now.
+		back := f.Eventually("the quorum", func() error { return rig.Printed(f.Monitor(0, "/readyz"), "ok") })
+		if t.Logf("ready again after %s", back); back > time.Minute {
+			t.Error("the members kept their dead connections")
+		}
 	})
 	for ordinal := range 3 {
 		if f.Container(ordinal, "server").RestartCount != 0 {
