@@ -1,4 +1,4 @@
-# 1, or 3 to survive the loss of one. It can be changed at any time. 0 stops the tenant and keeps its data.
+# 1, or 3 to survive the loss of one. Change it while the tenant runs. 0 stops the tenant and keeps its data.
 replicas: 1
 
 # Build it with `make image`, and put it where the hosting cluster can pull it.
