@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"syscall"
 )
 
@@ -50,6 +51,9 @@ func init() {
 }
 
 func playRole[S roleSpec](run func(S) error) {
+	// The lock that init holds is not enough: only this one makes Go start new threads from a
+	// clean one. A thread that has entered a PID namespace can't start any.
+	runtime.LockOSThread()
 	var spec S
 	err := json.Unmarshal([]byte(os.Args[1]), &spec)
 	if err == nil {
