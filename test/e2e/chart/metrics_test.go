@@ -19,7 +19,7 @@ func checkMetrics(t *testing.T, tenant *rig.Tenant) {
 	// Only a Node has a tunnel to report on.
 	tenant.Apply("{apiVersion: v1, kind: Node, metadata: {name: absent}}")
 	must(t, rig.Printed(tenant.Monitor(0, "/metrics")))
-	query := startPrometheus(t, tenant)
+	query := startPrometheus(tenant)
 	await := func(expr string) (value float64) {
 		t.Helper()
 		tenant.Eventually("a result for "+expr, func() (err error) {
@@ -62,7 +62,7 @@ func checkMetrics(t *testing.T, tenant *rig.Tenant) {
 }
 
 // startPrometheus labels the target as the ServiceMonitor would. Its result gives the first value of a query.
-func startPrometheus(t *testing.T, tenant *rig.Tenant) func(expr string) (float64, error) {
+func startPrometheus(tenant *rig.Tenant) func(expr string) (float64, error) {
 	host := tenant.Hosting.Worker
 	host.WriteFile("/root/prometheus.yaml", fmt.Appendf(nil, `
 scrape_configs:
