@@ -33,7 +33,7 @@ type Config struct {
 	Cluster       cluster.Settings
 	DialDirectly  []tunnel.Destination
 	CertLifetime  time.Duration
-	StorageQuota  int64
+	Storage       StorageConfig
 	ShutdownDelay time.Duration
 	Verbosity     int
 
@@ -71,7 +71,7 @@ func (c *Config) Declare(set *config.Set) {
 	config.List(set, (*[]netip.Prefix)(&c.Cluster.Pods), "pod-cidr", "`ranges` of pod addresses, one for each IP family; can only be widened later (default 10.244.0.0/16)", cluster.ParseRange)
 	config.Value(set, &c.Cluster.Domain, "cluster-domain", "cluster.local", "DNS `domain` of Services", parseDNSName)
 	config.Value(set, &c.CertLifetime, "cert-lifetime", "365d", "`duration` for which certificates are valid", config.Duration(time.Minute))
-	config.Value(set, &c.StorageQuota, "storage-quota", "2Gi", "largest `size` of etcd's database", config.Size("16Mi"))
+	c.Storage.Declare(set)
 	config.Value(set, &c.ShutdownDelay, "shutdown-delay", "0s", "`duration` for which to go on serving, unready, after SIGTERM", config.Duration(0))
 	config.Value(set, &c.MonitorListen, "monitor-listen", "", "`address` to serve /livez, /readyz and /metrics on, in plain HTTP with no authentication", cluster.ParseListen)
 	config.Value(set, &c.ReplicaHost, "replica-host", "", "in a StatefulSet, the pod's stable DNS `name`; the identity then comes from a nacelle sidecar", cluster.ParseReplicaHost)

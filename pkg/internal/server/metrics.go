@@ -12,13 +12,13 @@ import (
 )
 
 var (
-	credentialExpiry = prometheus.NewDesc("nacelle_credential_expiry_timestamp_seconds", "When a certificate of the control plane expires.", []string{"name"}, nil)
-	storageUsed      = prometheus.NewDesc("nacelle_storage_used_bytes", "The size of etcd's database.", nil, nil)
-	storageQuota     = prometheus.NewDesc("nacelle_storage_quota_bytes", "The size at which etcd refuses writes.", nil, nil)
-	nodeCount        = prometheus.NewDesc("nacelle_nodes", "How many nodes the cluster has.", nil, nil)
-	tunnelConnected  = prometheus.NewDesc("nacelle_tunnel_connected", "Whether a node's agent is connected to any replica.", []string{"node"}, nil)
-	sidecarHealthy   = prometheus.NewDesc("nacelle_sidecar_healthy", "Whether the sidecar is alive, and the last round of each of its duties succeeded.", nil, nil)
+	nodeCount       = prometheus.NewDesc("nacelle_nodes", "How many nodes the cluster has.", nil, nil)
+	tunnelConnected = prometheus.NewDesc("nacelle_tunnel_connected", "Whether a node's agent is connected to any replica.", []string{"node"}, nil)
+	sidecarHealthy  = prometheus.NewDesc("nacelle_sidecar_healthy", "Whether the sidecar is alive, and the last round of each of its duties succeeded.", nil, nil)
 )
+
+// gaugeFunc reports one value of a metric.
+type gaugeFunc func(desc *prometheus.Desc, value int64, labels ...string)
 
 // metricsHandler serves Kubernetes' registry, etcd's and our own as one.
 func (s *server) metricsHandler() http.Handler {
@@ -43,14 +43,9 @@ func (s *server) collect(metrics chan<- prometheus.Metric) {
 	if s.started.Err() != nil {
 		return
 	}
-	credentials, _ := s.credentials()
-	for _, credential := range credentials {
-		gauge(credentialExpiry, credential.Expires.Unix(), credential.Name)
-	}
+	s.collectCredentials(gauge)
 	gauge(sidecarHealthy, truth[s.sidecarProblem() == nil])
-	storage := s.etcd.Storage()
-	gauge(storageUsed, storage.UsedBytes)
-	gauge(storageQuota, storage.QuotaBytes)
+	s.collectStorage(gauge)
 	nodes := s.nodeStatuses()
 	gauge(nodeCount, int64(len(nodes)))
 	for _, node := range nodes {

@@ -148,7 +148,7 @@ func (c *Config) newParts(settings cluster.Settings) (parts, error) {
 	var p parts
 	var errs [3]error
 	run := c.Run()
-	p.etcd, errs[0] = etcd.New(etcd.Config{Dir: c.DataDir.Etcd(), Run: run, Host: c.ReplicaHost, QuotaBytes: c.StorageQuota, Args: c.EtcdArgs})
+	p.etcd, errs[0] = c.newMember()
 	p.api, errs[1] = apiserver.New(apiserver.Config{Cluster: settings, Run: run, Args: c.APIServerArgs})
 	p.controllers, errs[2] = controllers.New(controllers.Config{
 		Network: settings.Network, Run: run, CertLifetime: c.CertLifetime, ManagerArgs: c.ManagerArgs, SchedulerArgs: c.SchedulerArgs,

@@ -104,20 +104,6 @@ func (s *server) sidecarProblem() error {
 	return nil
 }
 
-func (s *server) credentials() ([]status.Credential, error) {
-	credentials := []status.Credential{}
-	data, err := s.config.Run().Read(rundir.Inventory)
-	if err == nil {
-		err = json.Unmarshal(data, &credentials)
-	}
-	for _, credential := range credentials {
-		if time.Now().After(credential.Expires) {
-			err = errors.Join(err, fmt.Errorf("the %s certificate has expired", credential.Name))
-		}
-	}
-	return credentials, err
-}
-
 func (s *server) listNodes() []*corev1.Node {
 	nodes, _ := s.nodes.List(labels.Everything()) // a cache can't fail
 	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
@@ -141,7 +127,7 @@ func (s *server) nodeStatuses() []status.Node {
 }
 
 func (s *server) warnings() []string {
-	warnings := []string{}
+	warnings := append([]string{}, s.storageWarnings()...)
 	if hint := s.noNodesHint(); hint != "" {
 		warnings = append(warnings, hint)
 	}

@@ -14,10 +14,9 @@ import (
 func (r Report) Text(now time.Time) string {
 	var text bytes.Buffer
 	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
-	const mebibyte = 1 << 20
 	fmt.Fprintf(table, "Nacelle %s, Kubernetes %s: %s\n", r.Version, r.KubernetesVersion, either(r.Healthy, "healthy", "UNHEALTHY"))
 	fmt.Fprintf(table, "Endpoint: %s\n", cmp.Or(r.Endpoint, "none"))
-	fmt.Fprintf(table, "Storage: %.1f MiB of %d MiB\n", float64(r.Storage.UsedBytes)/mebibyte, r.Storage.QuotaBytes/mebibyte)
+	fmt.Fprintf(table, "Storage: %s\n", r.Storage)
 
 	fmt.Fprintln(table, "\nCOMPONENT\tSTATE")
 	for _, component := range r.Components {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"time"
 
 	"k8s.io/client-go/kubernetes"
 
@@ -41,18 +40,6 @@ type Member struct {
 	Voting    bool   `json:"voting"`
 	Leader    bool   `json:"leader"`
 	Reachable bool   `json:"reachable"`
-}
-
-// Storage is the size of etcd's database.
-type Storage struct {
-	UsedBytes  int64 `json:"usedBytes"`
-	QuotaBytes int64 `json:"quotaBytes"`
-}
-
-// Credential is a certificate that the control plane depends on.
-type Credential struct {
-	Name    string    `json:"name"`
-	Expires time.Time `json:"expires"`
 }
 
 // Node is a worker.

@@ -1,0 +1,42 @@
+package server
+
+import (
+	"fmt"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/config"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/etcd"
+)
+
+var (
+	storageUsed  = prometheus.NewDesc("nacelle_storage_used_bytes", "The size of etcd's database.", nil, nil)
+	storageQuota = prometheus.NewDesc("nacelle_storage_quota_bytes", "The size at which etcd refuses writes.", nil, nil)
+)
+
+// StorageConfig is the settings of etcd's database.
+type StorageConfig struct {
+	Quota int64
+}
+
+// Declare ties the settings to set.
+func (c *StorageConfig) Declare(set *config.Set) {
+	config.Value(set, &c.Quota, "storage-quota", "2Gi", "largest `size` of etcd's database", config.Size("16Mi"))
+}
+
+func (c *Config) newMember() (*etcd.Member, error) {
+	return etcd.New(etcd.Config{Dir: c.DataDir.Etcd(), Run: c.Run(), Host: c.ReplicaHost, QuotaBytes: c.Storage.Quota, Args: c.EtcdArgs})
+}
+
+func (s *server) collectStorage(gauge gaugeFunc) {
+	storage := s.etcd.Storage()
+	gauge(storageUsed, storage.UsedBytes)
+	gauge(storageQuota, storage.QuotaBytes)
+}
+
+func (s *server) storageWarnings() []string {
+	if storage := s.etcd.Storage(); storage.UsedBytes > storage.QuotaBytes/5*4 {
+		return []string{fmt.Sprintf("The storage is nearly full: %s. Delete objects, or raise --storage-quota.", storage)}
+	}
+	return nil
+}

@@ -1,0 +1,15 @@
+package status
+
+import "fmt"
+
+const mebibyte = 1 << 20
+
+// Storage is the size of etcd's database.
+type Storage struct {
+	UsedBytes  int64 `json:"usedBytes"`
+	QuotaBytes int64 `json:"quotaBytes"`
+}
+
+func (s Storage) String() string {
+	return fmt.Sprintf("%.1f MiB of %d MiB", float64(s.UsedBytes)/mebibyte, s.QuotaBytes/mebibyte)
+}
