@@ -20,9 +20,10 @@ type Config struct {
 	Dir string
 	Run rundir.Dir
 	// Host is zero for a member that will never have peers.
-	Host       cluster.ReplicaHost
-	QuotaBytes int64
-	Args       []config.Arg
+	Host cluster.ReplicaHost
+	// QuotaBytes is derived from VolumeBytes if it is 0, and that is measured if it is.
+	QuotaBytes, VolumeBytes int64
+	Args                    []config.Arg
 }
 
 var reserved = config.Reserved{
@@ -54,7 +55,7 @@ func New(cfg Config) (*Member, error) {
 
 	options.Name = memberName
 	options.Dir = cfg.Dir
-	options.QuotaBackendBytes = cfg.QuotaBytes
+	options.QuotaBackendBytes = cfg.quota()
 	options.EnableGRPCGateway = false
 	// Clients are served by our own listener, and a lone member has no peers.
 	options.ListenPeerUrls, options.ListenClientUrls, options.AdvertiseClientUrls = nil, nil, nil

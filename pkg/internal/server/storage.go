@@ -16,16 +16,20 @@ var (
 
 // StorageConfig is the settings of etcd's database.
 type StorageConfig struct {
-	Quota int64
+	Quota, VolumeSize int64
 }
 
 // Declare ties the settings to set.
 func (c *StorageConfig) Declare(set *config.Set) {
-	config.Value(set, &c.Quota, "storage-quota", "2Gi", "largest `size` of etcd's database", config.Size("16Mi"))
+	config.Value(set, &c.Quota, "storage-quota", "", "largest `size` of etcd's database (default: a quarter of the volume, from 64Mi to 8Gi)", config.Size("16Mi"))
+	config.Value(set, &c.VolumeSize, "storage-volume-size", "", "`size` of the data volume, where it is a share of a larger disk (default: that of the file system)", config.Size("64Mi"))
 }
 
 func (c *Config) newMember() (*etcd.Member, error) {
-	return etcd.New(etcd.Config{Dir: c.DataDir.Etcd(), Run: c.Run(), Host: c.ReplicaHost, QuotaBytes: c.Storage.Quota, Args: c.EtcdArgs})
+	return etcd.New(etcd.Config{
+		Dir: c.DataDir.Etcd(), Run: c.Run(), Host: c.ReplicaHost, Args: c.EtcdArgs,
+		QuotaBytes: c.Storage.Quota, VolumeBytes: c.Storage.VolumeSize,
+	})
 }
 
 func (s *server) collectStorage(gauge gaugeFunc) {
