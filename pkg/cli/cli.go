@@ -59,6 +59,7 @@ precedence: --service-cidr, NACELLE_SERVICE_CIDR and serviceCIDR.`,
 	})
 	root.AddCommand(newServer(), newSidecar(), newRecover(), newStatus(), newKubeconfig(), newToken(), newKubectl(), newVersion())
 	root.AddCommand(workerCommands()...)
+	root.AddCommand(newSnapshot())
 	root.InitDefaultCompletionCmd()
 	refuseUnknownSubcommands(root)
 	return root

@@ -22,6 +22,7 @@ const (
 	ForwardPath    = "/nacelle/v1/forward"
 	BinaryPath     = "/nacelle/v1/binary"
 	BinaryInfoPath = "/nacelle/v1/binary-info"
+	DatabasePath   = "/nacelle/v1/database"
 )
 
 // JoinedLabel marks the nodes whose agent runs on the machine itself, so that

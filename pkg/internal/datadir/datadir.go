@@ -41,6 +41,9 @@ func (d Dir) Identity() identity.File { return identity.File(d.join("identity.js
 // Etcd returns etcd's own data directory.
 func (d Dir) Etcd() string { return d.join("etcd") }
 
+// Snapshots returns the folder of the backups that the server takes by itself.
+func (d Dir) Snapshots() string { return d.join("snapshots") }
+
 // AdminKubeconfig returns the path of the administrator's kubeconfig.
 func (d Dir) AdminKubeconfig() string { return d.join("admin.kubeconfig") }
 

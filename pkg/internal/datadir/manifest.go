@@ -21,6 +21,7 @@ const manifestName = "format.json"
 type Manifest struct {
 	Format            int    `json:"format"`
 	KubernetesVersion string `json:"kubernetesVersion"`
+	NacelleVersion    string `json:"nacelleVersion,omitempty"`
 	IdentityID        string `json:"identityID"`
 	// Founding is set until etcd's first commit. No API request is served before
 	// that, so a directory in this state holds nothing of value.
@@ -55,8 +56,25 @@ func (d Dir) readManifest() (*Manifest, error) {
 	return manifest, nil
 }
 
+// Manifest says what the directory holds, and fails if that is nothing.
+func (d Dir) Manifest() (Manifest, error) {
+	manifest, err := d.readManifest()
+	if err != nil {
+		return Manifest{}, err
+	} else if manifest == nil {
+		return Manifest{}, fmt.Errorf("no server has run with data directory %s\nStart `nacelle server`, or name its directory with --data-dir", d)
+	}
+	return *manifest, nil
+}
+
+// writeManifest names this Nacelle as the one that wrote the data.
 func (d Dir) writeManifest(manifest Manifest) error {
-	manifest.Format, manifest.KubernetesVersion = format, version.Kubernetes
+	manifest.KubernetesVersion, manifest.NacelleVersion = version.Kubernetes, version.Nacelle()
+	return d.storeManifest(manifest)
+}
+
+func (d Dir) storeManifest(manifest Manifest) error {
+	manifest.Format = format
 	data, err := json.MarshalIndent(manifest, "", "  ")
 	if err != nil {
 		return err

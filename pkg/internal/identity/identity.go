@@ -32,6 +32,11 @@ type Identity struct {
 	ServiceAccountKeys Keys  `json:"serviceAccountKeys"`
 	EncryptionKeys     Keys  `json:"encryptionKeys"`
 	Admin              Admin `json:"admin"`
+
+	// SnapshotKey is an age key that opens the cluster's backups. It is never rotated, as they would be lost.
+	SnapshotKey string `json:"snapshotKey,omitempty"`
+	// RestoredFrom lists the backups that the chart has restored, so that none is restored twice.
+	RestoredFrom []string `json:"restoredFrom,omitempty"`
 }
 
 // Recovery is the last time that one replica's data was made the whole cluster.
@@ -58,7 +63,8 @@ func New(now time.Time) (*Identity, error) {
 	id.EtcdCAs, errs[2] = newCA("nacelle-etcd-ca", now)
 	id.ServiceAccountKeys, errs[3] = newSigningKey()
 	id.EncryptionKeys = newEncryptionKey()
-	return id, errors.Join(errs[:]...)
+	_, snapshotErr := id.EnsureSnapshotKey()
+	return id, errors.Join(errors.Join(errs[:]...), snapshotErr)
 }
 
 func randomName(length int) string { return strings.ToLower(rand.Text()[:length]) }

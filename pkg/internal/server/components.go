@@ -92,6 +92,7 @@ func (s *server) runLoneMember(ctx context.Context, ready func()) error {
 func (s *server) runAPI(ctx context.Context, ready func()) error {
 	handlers := map[string]http.Handler{
 		cluster.StatusPath:     http.HandlerFunc(s.serveStatus),
+		cluster.DatabasePath:   http.HandlerFunc(s.serveDatabase),
 		cluster.ForwardPath:    s.listener,
 		cluster.BinaryPath:     http.HandlerFunc(selfbinary.Serve),
 		cluster.BinaryInfoPath: http.HandlerFunc(selfbinary.ServeInfo),

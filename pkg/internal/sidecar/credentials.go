@@ -83,6 +83,9 @@ func (s *Sidecar) Issue(ctx context.Context, now time.Time) error {
 	if err := os.MkdirAll(string(s.Run), 0o700); err != nil {
 		return err
 	}
+	if err := s.writeForSnapshots(id); err != nil {
+		return err
+	}
 	// Trust goes first, so that no certificate appears before its CA.
 	inventory, err := s.writeKeys(id)
 	if err != nil {

@@ -36,7 +36,7 @@ type Sidecar struct {
 
 // EnsureIdentity returns the stored identity, and makes one if there is none.
 func EnsureIdentity(ctx context.Context, store identity.Store, now time.Time) (*identity.Identity, error) {
-	id, err := store.Load(ctx)
+	id, err := identity.Update(ctx, store, (*identity.Identity).EnsureSnapshotKey)
 	if !errors.Is(err, identity.ErrNotFound) {
 		return id, err
 	}

@@ -1,0 +1,7 @@
+package rundir
+
+// What a backup holds beside the database.
+const (
+	Identity File = "identity.json"
+	Settings File = "settings.json"
+)
