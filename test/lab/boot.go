@@ -42,7 +42,10 @@ func (h *Host) powerOn() error {
 	}
 	b.powered, b.cutPower = context.WithCancel(context.Background())
 	h.boot.Store(b)
-	return nil
+	for _, volume := range h.volumes {
+		err = errors.Join(err, volume.mount(b))
+	}
+	return err
 }
 
 func (h *Host) startInit(b *boot) error {
@@ -84,6 +87,9 @@ func (h *Host) powerOff() error {
 	}
 	// The cable goes first, or the kernel would politely close the dying processes' connections.
 	errs := []error{h.port.unplug()}
+	for _, volume := range h.volumes {
+		errs = append(errs, volume.losePower())
+	}
 	if err := b.init.Kill(); !errors.Is(err, os.ErrProcessDone) {
 		errs = append(errs, err)
 	}
@@ -97,6 +103,9 @@ func (h *Host) powerOff() error {
 	case <-b.ended:
 	case <-time.After(patience):
 		errs = append(errs, fmt.Errorf("init (pid %d) survived SIGKILL", b.init.Pid))
+	}
+	for _, volume := range h.volumes {
+		errs = append(errs, volume.awaitUnmounted())
 	}
 	return errors.Join(errs...)
 }

@@ -18,6 +18,7 @@ type Host struct {
 	lab       *Lab
 	port      port
 	disk      disk
+	volumes   []*Volume
 	isWorker  bool
 	boot      atomic.Pointer[boot] // nil while the power is off
 	processes atomic.Int32         // numbers the logs of background processes
@@ -66,7 +67,7 @@ func (h *Host) Boot() {
 	}
 }
 
-// PowerOff pulls the plug: every process dies at once, and peers are not told.
+// PowerOff pulls the plug: every process dies at once, peers are not told, and volumes lose what wasn't synced.
 func (h *Host) PowerOff() {
 	h.lab.t.Helper()
 	h.must(h.powerOff())

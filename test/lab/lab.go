@@ -67,6 +67,9 @@ func (l *Lab) close() {
 	var errs []error
 	for _, h := range l.hosts {
 		errs = append(errs, h.powerOff())
+		for _, volume := range h.volumes {
+			errs = append(errs, volume.device.Close())
+		}
 	}
 	for _, ns := range l.namespaces {
 		errs = append(errs, ns.close())

@@ -21,6 +21,7 @@ var requiredPrograms = []struct{ path, debianPackage string }{
 	{"/usr/sbin/modprobe", "kmod"},
 	{"/usr/sbin/runc", "runc"},
 	{ipProgram, "iproute2"},
+	{mkfsProgram, "e2fsprogs"},
 	{nftProgram, "nftables"},
 	{systemdProgram, "systemd"},
 }

@@ -14,12 +14,13 @@ import (
 	"syscall"
 )
 
-// The lab needs three small programs. The test binary plays them, chosen by argv[0], so that
+// The lab needs four small programs. The test binary plays them, chosen by argv[0], so that
 // there is nothing to build first.
 const (
 	roleInit    = "lab-init"
 	roleEnter   = "lab-enter"
 	roleJanitor = "lab-janitor"
+	roleStall   = "lab-stall"
 )
 
 // reportFD is the first of exec.Cmd's ExtraFiles, on which a role tells the test that it started.
@@ -35,7 +36,7 @@ var cleanEnv = []string{
 }
 
 type roleSpec interface {
-	initSpec | enterSpec | leftovers
+	initSpec | enterSpec | leftovers | stallSpec
 }
 
 // Roles change per-thread namespaces, and rely on Go running init locked to the main thread.
@@ -47,6 +48,8 @@ func init() {
 		playRole(runEnter)
 	case roleJanitor:
 		playRole(runJanitor)
+	case roleStall:
+		playRole(runStall)
 	}
 }
 
