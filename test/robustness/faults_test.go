@@ -1,0 +1,158 @@
+//go:build lab
+
+package robustness
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/nacelle-k8s/nacelle/test/lab"
+)
+
+const stallTime = 60 * time.Second
+
+// fault breaks something, and returns when its cause is gone. Recovery is then up to the product.
+type fault struct {
+	name   string
+	inject func(*run)
+}
+
+var (
+	kill             = fault{"kill -9", (*run).kill}
+	pause            = fault{"pause", (*run).pause}
+	partition        = fault{"partition", (*run).partition}
+	stall            = fault{"stall", func(r *run) { r.stall(r.random.IntN(2) == 0) }}
+	stallAtStart     = fault{"stall", func(r *run) { r.stall(true) }}
+	fullDisk         = fault{"full disk", (*run).fillDisk}
+	powerLoss        = fault{"power loss", (*run).losePower}
+	lostVolume       = fault{"lost volume", (*run).loseVolume}
+	killInSnapshot   = fault{"kill in snapshot", (*run).killInSnapshot}
+	killInDefragment = fault{"kill in defragmentation", (*run).killInDefragment}
+)
+
+func (r *run) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(r.random.Int64N(int64(most-least)))
+}
+
+// victims puts the replicas in a random order, in which etcd's leader is first more often than by chance.
+func (r *run) victims() []*replica {
+	order := slices.Clone(r.replicas)
+	r.random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
+	if status, _ := order[0].status(); r.random.IntN(3) == 0 {
+		for _, member := range status.Members {
+			if i := slices.IndexFunc(order, func(r *replica) bool { return r.Name == member.Name }); member.Leader {
+				order[0], order[i] = order[i], order[0]
+			}
+		}
+	}
+	return order
+}
+
+// someVictims is mostly one replica, and otherwise enough to lose the quorum.
+func (r *run) someVictims() []*replica {
+	return r.victims()[:min([]int{1, 1, 1, 2, 3}[r.random.IntN(5)], len(r.replicas))]
+}
+
+func (r *run) each(victims []*replica, what string, do func(*replica)) {
+	for _, victim := range victims {
+		r.note("%s %s", what, victim.Name)
+		do(victim)
+	}
+}
+
+// crash sometimes strikes a second time, while the victims start.
+func (r *run) crash(what string, down, up func(*replica)) {
+	victims, again := r.someVictims(), r.random.IntN(4) == 0
+	r.each(victims, what, down)
+	r.hold(r.between(0, 2*time.Second))
+	if r.each(victims, "start", up); again {
+		r.hold(r.between(0, 3*time.Second))
+		r.each(victims, what, down)
+		r.each(victims, "start", up)
+	}
+}
+
+func (r *run) kill() { r.crash("kill", (*replica).kill, (*replica).startServer) }
+
+func (r *run) losePower() { r.crash("power off", (*replica).powerOff, (*replica).powerOn) }
+
+func (r *run) pause() {
+	victims := r.someVictims()
+	r.each(victims, "pause", func(victim *replica) { victim.server.Signal(syscall.SIGSTOP) })
+	r.hold(r.between(time.Second, 13*time.Second))
+	r.each(victims, "continue", func(victim *replica) { victim.server.Signal(syscall.SIGCONT) })
+}
+
+// partition leaves the clients in touch with a replica that has lost its peers, so that a stale answer would be seen.
+func (r *run) partition() {
+	order := r.victims()
+	cuts := map[*replica][]*lab.Host{order[0]: {r.clients}}
+	if len(order) == 3 {
+		cuts = []map[*replica][]*lab.Host{
+			{order[0]: {order[1].Host, order[2].Host}},
+			{order[0]: {order[1].Host, order[2].Host, r.clients, r.hosting.Host}},
+			{order[0]: {order[1].Host}},
+			{order[0]: {order[1].Host, order[2].Host}, order[1]: {order[2].Host}},
+		}[r.random.IntN(4)]
+	}
+	for victim, others := range cuts {
+		r.note("cut %s off from %d hosts", victim.Name, len(others))
+		victim.CutOff(others...)
+	}
+	r.hold(r.between(2*time.Second, 13*time.Second))
+	for victim := range cuts {
+		victim.Reconnect()
+	}
+}
+
+// stall may hit just as the API server begins to serve, when upstream's post-start hooks give up after 30 s.
+func (r *run) stall(atStart bool) {
+	victims := r.someVictims()
+	if atStart {
+		r.each(victims[:1], "restart", func(victim *replica) { victim.kill(); victim.startServer() })
+		r.await("the API to answer", func() error {
+			ctx, cancel := context.WithTimeout(r.t.Context(), patience)
+			defer cancel()
+			err := victims[0].client.RESTClient().Get().AbsPath("/livez/ping").MaxRetries(0).Do(ctx).Error()
+			return unless(err == nil || apierrors.ReasonForError(err) != "", "%w", err)
+		})
+	}
+	r.each(victims, "stall", func(victim *replica) { victim.volume.Stall() })
+	// Long enough for the hook that waits a minute from a start that came just before.
+	r.hold(stallTime + time.Second)
+	r.each(victims, "resume", func(victim *replica) { victim.volume.Resume() })
+	took := r.awaitScheduling()
+	r.note("scheduling resumed after %s", took.Round(100*time.Millisecond))
+	r.slowestScheduling = max(r.slowestScheduling, took)
+}
+
+// fillDisk takes the last block from under the server, and sometimes makes it start like that.
+func (r *run) fillDisk() {
+	victims, restart := r.someVictims(), r.random.IntN(3) == 0
+	r.mayExit = true
+	r.each(victims, "fill the disk of", func(victim *replica) { victim.volume.Fill(0) })
+	if restart {
+		r.each(victims[:1], "restart", func(victim *replica) { victim.kill(); victim.startServer() })
+	}
+	r.hold(r.between(3*time.Second, 8*time.Second))
+	r.each(victims, "free the disk of", func(victim *replica) { victim.volume.Unfill() })
+}
+
+func (r *run) loseVolume() {
+	r.each(r.victims()[:1], "erase the volume of", func(victim *replica) {
+		victim.powerOff()
+		victim.volume.Erase()
+		r.hold(r.between(0, 2*time.Second))
+		victim.powerOn()
+	})
+}
+
+func (r *run) note(format string, args ...any) {
+	r.t.Helper()
+	r.t.Logf("%s (%.1f s)   %s", time.Now().Format("15:04:05.000"), time.Since(r.traffic.began).Seconds(), fmt.Sprintf(format, args...))
+}
