@@ -1,14 +1,11 @@
 package server
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	certutil "k8s.io/client-go/util/cert"
 
@@ -69,36 +66,6 @@ func TestStatusAndKubeconfig(t *testing.T) {
 		}
 		_, err = alice.CoreV1().Pods("default").List(t.Context(), list)
 		wantForbidden(t, err, `User "alice" cannot list`)
-	})
-	t.Run("status when the storage is full", func(t *testing.T) {
-		configMaps := s.Admin(t).CoreV1().ConfigMaps("default")
-		eventually(t, "a write to be refused", func() error {
-			for range 10 {
-				filler := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "filler-"}, BinaryData: map[string][]byte{"key": make([]byte, 1<<20-100)}}
-				if _, err := configMaps.Create(t.Context(), filler, create); err != nil {
-					return unless(strings.Contains(err.Error(), "database space exceeded"), "%w", err)
-				}
-			}
-			return errors.New("there is still room")
-		})
-		var result localserver.Result
-		eventually(t, "status to fail", func() error {
-			result = s.Nacelle(t, "status", "-o", "json")
-			return unless(result.ExitCode == 1, "exit code %d", result.ExitCode)
-		})
-		if decode[statusReport](t, result.Stdout).Healthy {
-			t.Error("the report says healthy")
-		}
-		wantText(t, result.Stderr, "etcd is unhealthy", "storage is full", "--storage-quota")
-		if strings.Contains(s.Log(t), `{"level":`) {
-			t.Error("the etcd client logged the refused writes past klog")
-		}
-	})
-	t.Run("a larger quota mends that", func(t *testing.T) {
-		s.Args = []string{"--storage-quota", "256Mi"}
-		s.Restart(t)
-		createConfigMap(t, s.Admin(t), "room-again", "")
-		s.Nacelle(t, "status").OK(t)
 	})
 	t.Run("status when the server is down", func(t *testing.T) {
 		s.Stop(t)

@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,6 @@ import (
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
-	"github.com/nacelle-k8s/nacelle/pkg/internal/status"
 )
 
 // identityKey lies outside /registry, where the API server keeps its objects.
@@ -27,9 +27,17 @@ const identityKey = "/nacelle/identity"
 type Member struct {
 	options *embed.Config
 	run     rundir.Dir
+	quota   int64
 
 	server atomic.Pointer[etcdserver.EtcdServer]
 	url    string
+
+	gauge              gauge
+	census             census
+	watches            watches
+	defragmentObstacle atomic.Pointer[error]
+	// shortReplica names another replica that is short of memory.
+	shortReplica atomic.Pointer[string]
 }
 
 // Run serves until ctx ends. It calls ready when the member votes. A member
@@ -46,10 +54,7 @@ func (m *Member) Run(ctx context.Context, peerURLs []string, ready func() error)
 	}
 	defer etcd.Close()
 	server := etcd.Server
-
-	if err := m.clearStaleSpaceAlarm(ctx); err != nil {
-		return err
-	}
+	m.startUpkeep(server)
 
 	// Any free port, so that servers on one machine never collide.
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -57,7 +62,7 @@ func (m *Member) Run(ctx context.Context, peerURLs []string, ready func() error)
 		return err
 	}
 	m.url = "https://" + listener.Addr().String()
-	clients := newClientServer(server, m.run)
+	clients := m.newClientServer(server)
 	defer clients.Stop()
 	serveErr := make(chan error, 1)
 	go func() { serveErr <- clients.Serve(listener) }()
@@ -92,6 +97,9 @@ func (m *Member) setPeers(peerURLs []string) error {
 
 // start returns a member that has a vote in a quorum, however long that takes.
 func (m *Member) start(ctx context.Context) (*embed.Etcd, error) {
+	if err := removeUnfinishedCopies(m.options.Dir); err != nil {
+		return nil, err
+	}
 	etcd, err := embed.StartEtcd(m.options)
 	if err != nil {
 		return nil, err
@@ -114,34 +122,22 @@ func (m *Member) start(ctx context.Context) (*embed.Etcd, error) {
 	return etcd, nil
 }
 
-// clearStaleSpaceAlarm lets a larger quota mend a full database. etcd keeps the
-// alarm across restarts, and goes on refusing writes however much room there is.
-func (m *Member) clearStaleSpaceAlarm(ctx context.Context) error {
-	storage := m.Storage()
-	for _, alarm := range m.server.Load().Alarms() {
-		if alarm.GetAlarm() != etcdserverpb.AlarmType_NOSPACE || storage.UsedBytes >= storage.QuotaBytes {
-			continue
-		}
-		request := &etcdserverpb.AlarmRequest{Action: etcdserverpb.AlarmRequest_DEACTIVATE, MemberID: alarm.GetMemberID(), Alarm: alarm.GetAlarm()}
-		if _, err := m.server.Load().Alarm(ctx, request); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // URL returns where clients with a certificate from etcd's CA are served.
 func (m *Member) URL() string { return m.url }
 
 // Bind ties the data to its identity: a founding makes that the first commit, and every other start checks it.
 func (m *Member) Bind(ctx context.Context, identityID string, founding bool) error {
+	bind := func() (string, error) { return m.readIdentity(ctx) }
 	if founding {
-		_, err := m.server.Load().Put(ctx, &etcdserverpb.PutRequest{Key: []byte(identityKey), Value: []byte(identityID)})
-		return err
+		bind = func() (string, error) {
+			_, err := m.server.Load().Put(ctx, &etcdserverpb.PutRequest{Key: []byte(identityKey), Value: []byte(identityID)})
+			return identityID, err
+		}
 	}
-	found, err := m.readIdentity(ctx)
-	for err != nil && lifecycle.Sleep(ctx, 100*time.Millisecond) && len(m.Peers()) > 1 { // the quorum may come and go
-		found, err = m.readIdentity(ctx)
+	found, err := bind()
+	// The disk may stall, and the quorum may come and go.
+	for err != nil && lifecycle.Sleep(ctx, 100*time.Millisecond) && len(m.Peers()) > 0 {
+		found, err = bind()
 	}
 	if err == nil && found != identityID {
 		err = fmt.Errorf("the data in %s is another cluster's, not that of identity %s\nRestore the matching data from a backup", m.options.Dir, identityID)
@@ -157,23 +153,27 @@ func (m *Member) readIdentity(ctx context.Context) (string, error) {
 	return string(found.GetKvs()[0].GetValue()), err
 }
 
-// Storage returns the database's size and quota.
-func (m *Member) Storage() status.Storage {
-	storage := status.Storage{QuotaBytes: m.options.QuotaBackendBytes}
-	if server, err := m.running(); err == nil {
-		storage.UsedBytes = server.Backend().Size()
-	}
-	return storage
-}
-
 // Health says why the member can't take writes, or returns nil.
 func (m *Member) Health(ctx context.Context) error {
-	if alarms := m.server.Load().Alarms(); len(alarms) > 0 {
-		alarm := alarms[0]
-		if alarm.GetAlarm() == etcdserverpb.AlarmType_NOSPACE {
-			return errors.New("writes are refused, as the storage is full; restart with a larger --storage-quota")
+	if err := cmp.Or(m.gauge.read().problem(), m.MemoryShortage()); err != nil {
+		return fmt.Errorf("writes are refused, as %w", err)
+	}
+	// A stalled disk holds locks that etcd waits for whatever ctx says.
+	answer := make(chan error, 1)
+	go func() { answer <- m.probe(ctx) }()
+	select {
+	case err := <-answer:
+		if err == nil || ctx.Err() == nil {
+			return err
 		}
-		return fmt.Errorf("writes are refused: alarm %s", alarm.GetAlarm())
+	case <-ctx.Done():
+	}
+	return errors.New("it doesn't answer in time; the disk may be stalled or too slow")
+}
+
+func (m *Member) probe(ctx context.Context) error {
+	if alarms := m.server.Load().Alarms(); len(alarms) > 0 {
+		return fmt.Errorf("writes are refused: alarm %s", alarms[0].GetAlarm())
 	}
 	_, err := m.readIdentity(ctx)
 	return err

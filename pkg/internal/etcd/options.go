@@ -49,13 +49,14 @@ func New(cfg Config) (*Member, error) {
 	options.AddFlags(goFlags)
 	flags := pflag.NewFlagSet("etcd", pflag.ContinueOnError)
 	flags.AddGoFlagSet(goFlags)
+	options.MaxWalFiles = 2 // older ones that etcd still needs are kept all the same
 	if err := reserved.Apply(flags, "etcd-arg", cfg.Args); err != nil {
 		return nil, err
 	}
 
 	options.Name = memberName
 	options.Dir = cfg.Dir
-	options.QuotaBackendBytes = cfg.quota()
+	options.QuotaBackendBytes = -1 // see enforceQuota
 	options.EnableGRPCGateway = false
 	// Clients are served by our own listener, and a lone member has no peers.
 	options.ListenPeerUrls, options.ListenClientUrls, options.AdvertiseClientUrls = nil, nil, nil
@@ -68,7 +69,7 @@ func New(cfg Config) (*Member, error) {
 	if err := options.Validate(); err != nil {
 		return nil, fmt.Errorf("--etcd-arg: %w", err)
 	}
-	return &Member{options: options, run: cfg.Run}, nil
+	return &Member{options: options, run: cfg.Run, quota: cfg.quota(), watches: watches{open: map[*watch]struct{}{}}}, nil
 }
 
 func servePeers(options *embed.Config, cfg Config) {

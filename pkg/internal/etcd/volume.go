@@ -10,8 +10,8 @@ import (
 
 // The bounds of a quota that is derived from the volume. The upper one is the most that etcd recommends.
 const (
-	leastDerivedQuota = 64 << 20
-	mostDerivedQuota  = 8 << 30
+	leastDerivedQuota = 64 * mebibyte
+	mostDerivedQuota  = 8192 * mebibyte
 )
 
 // volume is the file system that holds the database.
@@ -37,5 +37,5 @@ func (cfg Config) quota() int64 {
 		measured, _ := measureVolume(cfg.Dir) // a directory that can't be used is reported by whoever opens it
 		size = measured.size
 	}
-	return min(max(size/4&^(1<<20-1), leastDerivedQuota), mostDerivedQuota)
+	return min(max(size/4/mebibyte*mebibyte, leastDerivedQuota), mostDerivedQuota)
 }

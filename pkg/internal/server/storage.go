@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	storageUsed  = prometheus.NewDesc("nacelle_storage_used_bytes", "The size of etcd's database.", nil, nil)
+	storageUsed  = prometheus.NewDesc("nacelle_storage_used_bytes", "How much of etcd's database is in use.", nil, nil)
 	storageQuota = prometheus.NewDesc("nacelle_storage_quota_bytes", "The size at which etcd refuses writes.", nil, nil)
 )
 
@@ -38,9 +38,12 @@ func (s *server) collectStorage(gauge gaugeFunc) {
 	gauge(storageQuota, storage.QuotaBytes)
 }
 
-func (s *server) storageWarnings() []string {
+func (s *server) storageWarnings() (warnings []string) {
 	if storage := s.etcd.Storage(); storage.UsedBytes > storage.QuotaBytes/5*4 {
-		return []string{fmt.Sprintf("The storage is nearly full: %s. Delete objects, or raise --storage-quota.", storage)}
+		warnings = append(warnings, fmt.Sprintf("The storage is nearly full: %s. Delete objects, or raise --storage-quota.", storage))
 	}
-	return nil
+	if obstacle := s.etcd.DefragmentObstacle(); obstacle != nil {
+		warnings = append(warnings, fmt.Sprintf("Defragmentation is skipped: %v.", obstacle))
+	}
+	return warnings
 }
