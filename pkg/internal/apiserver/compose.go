@@ -58,6 +58,7 @@ func (s *Server) compose(wiring Wiring) (*aggregator.APIAggregator, error) {
 		resolver, proxyTransport, kube.ControlPlane.PeerProxy, initializers); err != nil {
 		return nil, err
 	}
+	guardMemory(&chain.Aggregator.GenericConfig.Config, estimator{wiring.Store, storage.ResourcePrefix})
 	completed, err := chain.Complete()
 	if err != nil {
 		return nil, err

@@ -27,6 +27,7 @@ type Wiring struct {
 	Listener net.Listener
 	EtcdURL  string
 	EtcdLog  *zap.Logger
+	Store    Store
 	// Egress makes the dialer for every address that a tenant can set, from the server's own informers.
 	Egress func(informers.SharedInformerFactory) (utilnet.DialFunc, error)
 	// Handlers serve extra paths behind authentication and authorization, with no time limit.
@@ -85,6 +86,9 @@ func (s *Server) serve(ctx context.Context, wiring Wiring, composed chan<- struc
 	}
 	prepared, err := server.PrepareRun()
 	if err != nil {
+		return err
+	}
+	if err := makeHooksPatient(server.GenericAPIServer); err != nil {
 		return err
 	}
 	s.loopback = server.GenericAPIServer.LoopbackClientConfig
