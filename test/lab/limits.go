@@ -48,3 +48,14 @@ func (h *Host) Reconnect() {
 	h.lab.t.Helper()
 	h.must(h.running().net.runScript("delete table ip lab-cut\n", nftProgram, "-f", "-"))
 }
+
+// AnonymousMemory returns how much of the host's memory the kernel can't take back without killing.
+func (h *Host) AnonymousMemory() (bytes int64) {
+	h.lab.t.Helper()
+	stat, err := os.ReadFile(h.memoryFile("memory.stat"))
+	h.must(err)
+	_, rest, _ := strings.Cut(string(stat), "\ntotal_rss ")
+	_, err = fmt.Sscan(rest, &bytes)
+	h.must(err)
+	return bytes
+}

@@ -74,7 +74,7 @@ func attachLoopDevice(image *os.File) (*os.File, error) {
 }
 
 func (v *Volume) format() error {
-	if output, err := exec.Command(mkfsProgram, "-q", "-F", "-m", "0", "-b", "4096", "-N", "2048", v.device.Name()).CombinedOutput(); err != nil {
+	if output, err := exec.Command(mkfsProgram, "-q", "-F", "-m", "0", "-b", "4096", "-N", "2048", "-J", "size=8", v.device.Name()).CombinedOutput(); err != nil {
 		return fmt.Errorf("mkfs.ext4: %w: %s", err, output)
 	}
 	return nil

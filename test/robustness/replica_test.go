@@ -21,9 +21,9 @@ import (
 
 const (
 	mebibyte = 1 << 20
-	// The chart's default.
+	// The chart's defaults.
 	memoryLimit = 1024 * mebibyte
-	volumeSize  = 1024 * mebibyte
+	volumeSize  = 8192 * mebibyte
 	volumePath  = "/data"
 	dataDir     = volumePath + "/nacelle"
 	snapDir     = "nacelle/etcd/member/snap" // on the volume
