@@ -61,7 +61,12 @@ func agentPod(settings cluster.Settings, account string) corev1.PodSpec {
 			Resources: corev1.ResourceRequirements{
 				Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("20m"), corev1.ResourceMemory: resource.MustParse("64Mi")},
 			},
-			ReadinessProbe:  &corev1.Probe{ProbeHandler: httpGet("127.0.0.1", cluster.AgentHealthPort, "/readyz"), PeriodSeconds: 2, TimeoutSeconds: 5},
+			// Not a readiness probe. That fails on every node when the server restarts, as in each
+			// upgrade, and a DaemonSet replaces all of its unready pods at once.
+			StartupProbe: &corev1.Probe{
+				ProbeHandler:  httpGet("127.0.0.1", cluster.AgentHealthPort, "/readyz"),
+				PeriodSeconds: 2, TimeoutSeconds: 5, FailureThreshold: 300,
+			},
 			SecurityContext: &corev1.SecurityContext{Privileged: new(true), RunAsUser: new(int64(0)), RunAsGroup: new(int64(0))},
 		}},
 	}
