@@ -57,7 +57,7 @@ precedence: --service-cidr, NACELLE_SERVICE_CIDR and serviceCIDR.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServer(), newSidecar(), newRecover(), newStatus(), newKubeconfig(), newToken(), newKubectl(), newVersion())
+	root.AddCommand(newServer(), newSidecar(), newRecover(), newStatus(), newKubeconfig(), newToken(), newRotate(), newKubectl(), newVersion())
 	root.AddCommand(workerCommands()...)
 	root.AddCommand(newSnapshot())
 	root.InitDefaultCompletionCmd()

@@ -45,7 +45,7 @@ func newKubeconfig() *cobra.Command {
 }
 
 func userKubeconfig(server target, admin []byte, user pki.Spec) ([]byte, error) {
-	signer, err := server.read(server.Run().Path(rundir.SigningCA))
+	signer, err := server.read(server.Run().Path(rundir.UserCA))
 	if err != nil {
 		return nil, err
 	}

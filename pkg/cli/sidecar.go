@@ -26,7 +26,7 @@ func declareTenant(set *config.Set, name *string) {
 func newSidecar() *cobra.Command {
 	var cfg server.Config
 	var tenant string
-	pod := &sidecar.Pod{Changed: lifecycle.NewTrigger()}
+	pod, changed := &sidecar.Pod{}, lifecycle.NewTrigger()
 	return withSettings(&cobra.Command{
 		Use:   "sidecar",
 		Short: "Look after a tenant's identity and joining, as its pod's second container",
@@ -47,14 +47,14 @@ func newSidecar() *cobra.Command {
 		}
 		logging.Resume()
 		followMemoryLimit()
-		if pod.Tenant, err = hosting.Connect(cmd.Context(), tenant, pod.Changed.Pull); cmd.Context().Err() != nil {
+		if pod.Tenant, err = hosting.Connect(cmd.Context(), tenant, changed.Pull); cmd.Context().Err() != nil {
 			return nil //nolint:nilerr // it was asked to stop
 		} else if err != nil {
 			return err
 		}
 		pod.Host, pod.Data = cfg.ReplicaHost, cfg.DataDir
 		duties := cfg.NewSidecar(pod.Tenant.Identity(), cfg.ListenAddress())
-		duties.Pod = pod
+		duties.Pod, duties.Changed = pod, changed
 		return duties.RunInPod(cmd.Context())
 	})
 }

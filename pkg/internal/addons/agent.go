@@ -11,9 +11,16 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/managed"
 )
 
+const agentName = "nacelle-agent"
+
+// Owns reports whether the pod is an add-on's. Those follow every rotation unaided.
+func Owns(pod *corev1.Pod) bool {
+	return pod.Namespace == metav1.NamespaceSystem && (pod.Spec.ServiceAccountName == agentName || pod.Annotations[caAnnotation] != "")
+}
+
 // Agent returns the DaemonSet that runs the agent on nodes that kubeadm joined.
 func Agent(settings cluster.Settings) []managed.Object {
-	const name = "nacelle-agent"
+	const name = agentName
 	labels := map[string]string{"app.kubernetes.io/name": name}
 	return []managed.Object{
 		// It has no rights: the agent gets its own certificate through the node's.
@@ -41,6 +48,7 @@ func agentPod(settings cluster.Settings, account string) corev1.PodSpec {
 		EnableServiceLinks:           new(false),
 		PriorityClassName:            "system-node-critical",
 		HostNetwork:                  true,
+		HostPID:                      true, // systemd restarts the kubelet only for a process that it can see
 		DNSPolicy:                    corev1.DNSDefault,
 		Tolerations:                  []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 		NodeSelector:                 map[string]string{corev1.LabelOSStable: "linux"},

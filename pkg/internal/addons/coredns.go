@@ -18,7 +18,8 @@ const (
 	coreDNSImage = "registry.k8s.io/coredns/coredns:v1.14.6"
 	coreDNS      = "coredns"
 	// customDNS is the user's ConfigMap, since edits to ours are undone.
-	customDNS = "coredns-custom"
+	customDNS    = "coredns-custom"
+	caAnnotation = "nacelle.io/ca"
 )
 
 const corefile = `.:53 {
@@ -46,8 +47,8 @@ const corefile = `.:53 {
 import /etc/coredns-custom/*.server
 `
 
-// CoreDNS returns cluster DNS, under the names that other tools look for.
-func CoreDNS(settings cluster.Settings) []managed.Object {
+// CoreDNS returns cluster DNS, under the names that other tools look for. Its pods are replaced when ca, a name, changes.
+func CoreDNS(settings cluster.Settings, ca string) []managed.Object {
 	labels := map[string]string{"k8s-app": "kube-dns"}
 	meta := func(name string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name, Labels: labels}
@@ -75,7 +76,10 @@ func CoreDNS(settings cluster.Settings) []managed.Object {
 		// The replica count is left unset, so that users can scale it.
 		&appsv1.Deployment{ObjectMeta: meta(coreDNS), Spec: appsv1.DeploymentSpec{
 			Selector: &metav1.LabelSelector{MatchLabels: labels},
-			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: coreDNSPod(settings, labels)},
+			Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{caAnnotation: ca}},
+				Spec:       coreDNSPod(settings, labels),
+			},
 		}},
 	)
 }

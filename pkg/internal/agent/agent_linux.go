@@ -7,9 +7,11 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/atomicfile"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/filelock"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
@@ -27,6 +29,11 @@ type agent struct {
 	// nodeCert is the file of the kubelet's client certificate.
 	nodeCert string
 	health   *health
+	// trust is nil until the cluster has said which CAs it has.
+	trust              atomic.Pointer[cluster.Trust]
+	kubelet, kubeProxy restartable
+	// servesNameOnly says which of its two serving certificates the kubelet uses.
+	servesNameOnly atomic.Bool
 }
 
 // Run serves a machine that `nacelle join` has joined, until ctx ends. Pods keep running after that.
@@ -59,9 +66,10 @@ func (a *agent) run(ctx context.Context) error {
 
 	var background sync.WaitGroup
 	defer background.Wait()
-	settingsChanged := lifecycle.NewTrigger()
+	settingsChanged, trustChanged := lifecycle.NewTrigger(), lifecycle.NewTrigger()
 	background.Go(func() { a.keepCertificate(ctx, worker.AgentCert, a.agentRequest()) })
-	background.Go(func() { a.followSettings(ctx, settingsChanged.Pull) })
+	background.Go(func() { a.followSettings(ctx, settingsChanged.Pull, trustChanged.Pull) })
+	background.Go(func() { a.followTrust(ctx, trustChanged) })
 	for ctx.Err() == nil {
 		_ = lifecycle.Retry(ctx, "Setting up the node", 2*time.Second, func(ctx context.Context) error {
 			return a.serveUntilChange(ctx, settingsChanged)

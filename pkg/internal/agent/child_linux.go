@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"k8s.io/client-go/transport"
 	"k8s.io/component-base/cli"
 	_ "k8s.io/component-base/logs/json/register" // for --logging-format=json
 	proxy "k8s.io/kubernetes/cmd/kube-proxy/app"
@@ -35,6 +36,7 @@ func RunChild() (exitCode int, isChild bool) {
 	if name == kubeletChild {
 		return cli.Run(kubelet.NewKubeletCommand(context.Background())), true
 	}
+	transport.CertCallbackRefreshDuration = certificateCheckPeriod // a short certificate ends within the default
 	return cli.Run(proxy.NewProxyCommand()), true
 }
 

@@ -3,7 +3,9 @@ package agent
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"slices"
 	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
@@ -12,6 +14,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/atomicfile"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/pki"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/worker"
 )
 
@@ -42,22 +45,31 @@ func isFresh(path, user string) bool {
 	if err != nil || leaf.Cert.Subject.CommonName != user {
 		return false
 	}
+	// After joining again, a machine that missed a rotation still has certificates from the old CA.
+	cas, _ := certutil.CertsFromFile(worker.CAFile)
+	if !slices.ContainsFunc(cas, func(ca *x509.Certificate) bool { return leaf.Cert.CheckSignatureFrom(ca) == nil }) {
+		return false
+	}
 	return time.Until(leaf.Cert.NotAfter) > leaf.Cert.NotAfter.Sub(leaf.Cert.NotBefore)/3
 }
 
 func (a *agent) renew(ctx context.Context, path string, request worker.CertificateRequest) error {
-	if own, err := worker.ReadLeaf(a.nodeCert); err == nil && time.Now().After(own.Cert.NotAfter) {
-		return errors.New("the node's certificate has expired; join again with a new token, which keeps the node and its pods")
-	}
-	client, err := worker.Client(a.Endpoint, a.nodeCert)
-	if err != nil {
-		return err
-	}
-	leaf, err := request.Send(ctx, client)
+	leaf, err := a.request(ctx, request)
 	if err != nil {
 		return err
 	}
 	return atomicfile.Write(path, leaf.PEM(), 0o600)
+}
+
+func (a *agent) request(ctx context.Context, request worker.CertificateRequest) (pki.Leaf, error) {
+	if own, err := worker.ReadLeaf(a.nodeCert); err == nil && time.Now().After(own.Cert.NotAfter) {
+		return pki.Leaf{}, errors.New("the node's certificate has expired; join again with a new token, which keeps the node and its pods")
+	}
+	client, err := worker.Client(a.Endpoint, a.nodeCert)
+	if err != nil {
+		return pki.Leaf{}, err
+	}
+	return request.Send(ctx, client)
 }
 
 // awaitCertificate reports whether path came to hold a certificate that hasn't expired before ctx ended.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 
 	"k8s.io/client-go/rest"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/atomicfile"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/pki"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/worker"
 )
 
@@ -41,15 +43,19 @@ func RunInPod(ctx context.Context, cfg worker.Config, hostRoot string) error {
 	if err := cfg.Complete(); err != nil {
 		return err
 	}
-	if err := adoptCA(kubelet.CAData); err != nil {
+	if err := takeCAsFromKubeadm(kubelet.CAData); err != nil {
 		return err
 	}
 	return (&agent{Config: cfg, nodeCert: kubelet.CertFile}).run(ctx)
 }
 
-// adoptCA also forgets the state of another cluster, which `kubeadm reset` knows nothing of.
-func adoptCA(bundle []byte) error {
-	if old, err := os.ReadFile(worker.CAFile); err == nil && string(old) != string(bundle) {
+// takeCAsFromKubeadm also forgets the state of another cluster, which `kubeadm reset` knows nothing of.
+func takeCAsFromKubeadm(bundle []byte) error {
+	cas, err := pki.ParseCerts(bundle)
+	if err != nil {
+		return fmt.Errorf("reading the CAs in %s: %w", worker.KubeadmKubeconfig, err)
+	}
+	if known, err := worker.KnownCAs(); err == nil && !slices.ContainsFunc(pki.Pins(cas), func(pin string) bool { return slices.Contains(known, pin) }) {
 		if err := os.RemoveAll(worker.StateDir); err != nil {
 			return err
 		}
@@ -58,4 +64,24 @@ func adoptCA(bundle []byte) error {
 		return err
 	}
 	return atomicfile.Write(worker.CAFile, bundle, 0o644)
+}
+
+// giveCAsToKubeadm changes both places where kubeadm put the cluster's CAs for the kubelet.
+// The kubeconfig goes last, as a restarted agent takes that for the node's state.
+func giveCAsToKubeadm(bundle []byte) error {
+	config, err := clientcmd.LoadFromFile(worker.KubeadmKubeconfig)
+	if err != nil {
+		return err
+	}
+	for _, cluster := range config.Clusters {
+		cluster.CertificateAuthority, cluster.CertificateAuthorityData = "", bundle
+	}
+	data, err := clientcmd.Write(*config)
+	if err != nil {
+		return err
+	}
+	if err := atomicfile.Write(worker.KubeadmCAFile, bundle, 0o644); err != nil {
+		return err
+	}
+	return atomicfile.Write(worker.KubeadmKubeconfig, data, 0o600)
 }

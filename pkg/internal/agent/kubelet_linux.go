@@ -50,11 +50,12 @@ func (n *node) runKubelet(ctx context.Context, working *lifecycle.Gate) error {
 	servingCert := ownServingCert
 	// No node gets a certificate for an address of the API server, so a worker
 	// that shares its machine would get none. The name is all that the server checks.
-	if slices.ContainsFunc(n.ips, func(ip netip.Addr) bool { return n.settings.Reserves(ctx, ip.String()) }) {
+	n.servesNameOnly.Store(slices.ContainsFunc(n.ips, func(ip netip.Addr) bool { return n.settings.Reserves(ctx, ip.String()) }))
+	if n.servesNameOnly.Load() {
 		servingCert = nameOnlyServingCert
 		cfg.ServerTLSBootstrap, cfg.TLSCertFile, cfg.TLSPrivateKeyFile = false, servingCert, servingCert
 		go n.keepCertificate(ctx, servingCert, worker.CertificateRequest{
-			Signer: certificatesv1.KubeletServingSignerName, User: cluster.NodeUserPrefix + n.NodeName, Group: cluster.NodeGroup, DNSName: n.NodeName,
+			Signer: certificatesv1.KubeletServingSignerName, User: cluster.NodeUserPrefix + n.NodeName, Group: cluster.NodeGroup, DNSNames: []string{n.NodeName},
 		})
 		if !awaitCertificate(ctx, servingCert) {
 			return nil
@@ -73,10 +74,12 @@ func (n *node) runKubelet(ctx context.Context, working *lifecycle.Gate) error {
 	); err != nil {
 		return err
 	}
-	return runChild(ctx, kubeletChild, n.kubeletArgs(), func(ctx context.Context) bool {
-		_, err := os.Stat(servingCert)
-		return err == nil && probe(ctx, kubeletHealthURL) == nil
-	}, working.Open)
+	return n.kubelet.keep(ctx, func(ctx context.Context) error {
+		return runChild(ctx, kubeletChild, n.kubeletArgs(), func(ctx context.Context) bool {
+			_, err := os.Stat(servingCert)
+			return err == nil && probe(ctx, kubeletHealthURL) == nil
+		}, working.Open)
+	})
 }
 
 func (n *node) kubeletConfig(runtime worker.Runtime) *kubeletv1beta1.KubeletConfiguration {

@@ -40,9 +40,11 @@ func (n *node) runKubeProxy(ctx context.Context, working *lifecycle.Gate) error 
 	if !awaitCertificate(ctx, worker.AgentCert) {
 		return nil
 	}
-	return runChild(ctx, kubeProxyChild, n.kubeProxyArgs(), func(ctx context.Context) bool {
-		return probe(ctx, kubeProxyHealthURL) == nil
-	}, working.Open)
+	return n.kubeProxy.keep(ctx, func(ctx context.Context) error {
+		return runChild(ctx, kubeProxyChild, n.kubeProxyArgs(), func(ctx context.Context) bool {
+			return probe(ctx, kubeProxyHealthURL) == nil
+		}, working.Open)
+	})
 }
 
 func (n *node) kubeProxyArgs() []config.Arg {

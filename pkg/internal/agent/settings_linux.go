@@ -16,8 +16,8 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/worker"
 )
 
-// followSettings saves each version of the cluster's settings and then calls changed, until ctx ends.
-func (a *agent) followSettings(ctx context.Context, changed func()) {
+// followSettings keeps each version of the cluster's settings and of its CAs, and says so, until ctx ends.
+func (a *agent) followSettings(ctx context.Context, changed, trustChanged func()) {
 	if !awaitCertificate(ctx, worker.AgentCert) {
 		return
 	}
@@ -32,6 +32,10 @@ func (a *agent) followSettings(ctx context.Context, changed func()) {
 			configMap, ok := event.Object.(*corev1.ConfigMap)
 			if !ok || event.Type == watch.Deleted {
 				return false, nil
+			}
+			if trust, err := cluster.ParseTrust([]byte(configMap.Data[cluster.TrustKey])); err == nil { // or the sidecar is about to mend it
+				a.trust.Store(&trust)
+				trustChanged()
 			}
 			settings, err := cluster.ParseSettings([]byte(configMap.Data[cluster.SettingsKey]))
 			if err != nil {

@@ -1,7 +1,9 @@
 package apiserver
 
 import (
+	"context"
 	"net/http"
+	goruntime "runtime"
 
 	extensions "k8s.io/apiextensions-apiserver/pkg/apiserver"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -27,7 +29,7 @@ func (s *Server) compose(wiring Wiring) (*aggregator.APIAggregator, error) {
 	opts.SecureServing.Listener = wiring.Listener
 	opts.Etcd.StorageConfig.Transport.ServerList = []string{wiring.EtcdURL}
 	etcdClientLogger = wiring.EtcdLog
-	if err := s.keys.load(s.config.Run, opts.Authentication.ServiceAccounts.Issuers[0]); err != nil {
+	if err := s.Reload(context.Background()); err != nil {
 		return nil, err
 	}
 
@@ -37,6 +39,11 @@ func (s *Server) compose(wiring Wiring) (*aggregator.APIAggregator, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.credentials.loopbackExpires, err = outlastProcess(generic); err != nil {
+		return nil, err
+	}
+	generic.ResourceTransformers = &s.credentials.encryption
+	generic.RESTOptionsGetter = opts.Etcd.CreateRESTOptionsGetter(storage, generic.ResourceTransformers)
 	dial, err := wiring.Egress(informers)
 	if err != nil {
 		return nil, err
@@ -47,6 +54,12 @@ func (s *Server) compose(wiring Wiring) (*aggregator.APIAggregator, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.credentials.watch(&kube.ControlPlane)
+	kubeletTransports, err := followRenewals(&kube.KubeletClientConfig, dial)
+	if err != nil {
+		return nil, err
+	}
+	defer goruntime.KeepAlive(kubeletTransports)
 	proxyTransport := kube.ControlPlane.ProxyTransport
 	webhookAuth := webhook.NewDefaultAuthenticationInfoResolverWrapper(proxyTransport, generic.EgressSelector, generic.LoopbackClientConfig, generic.TracerProvider)
 	chain := app.Config{Options: opts, KubeAPIs: kube}
@@ -70,6 +83,7 @@ func (s *Server) compose(wiring Wiring) (*aggregator.APIAggregator, error) {
 
 	front := server.GenericAPIServer
 	front.ShutdownTimeout = closeConnectionsAfter
+	front.Handler.FullHandlerChain = s.credentials.admins.guard(front.Handler.FullHandlerChain)
 	for path, handler := range wiring.Handlers {
 		front.Handler.NonGoRestfulMux.UnlistedHandle(path, handler)
 	}

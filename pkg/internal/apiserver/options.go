@@ -95,9 +95,9 @@ func New(cfg Config) (*Server, error) {
 	if !slices.Contains(accounts.Issuers, issuer(cfg.Cluster)) {
 		accounts.Issuers = append(accounts.Issuers, issuer(cfg.Cluster))
 	}
-	keys := &serviceAccountKeys{}
-	opts.ServiceAccountIssuer, accounts.ExternalPublicKeysGetter = keys, keys
-	return &Server{config: cfg, flags: opts, keys: keys}, nil
+	held := &credentials{encryption: encryption{path: cfg.Run.Path(rundir.EncryptionConfig)}}
+	opts.ServiceAccountIssuer, accounts.ExternalPublicKeysGetter = &held.accountKeys, &held.accountKeys
+	return &Server{config: cfg, flags: opts, credentials: held}, nil
 }
 
 // Validate checks the flags against each other. Feature gates must have been applied.

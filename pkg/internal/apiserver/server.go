@@ -38,10 +38,10 @@ type Wiring struct {
 
 // Server is one kube-apiserver.
 type Server struct {
-	config  Config
-	flags   *options.ServerRunOptions
-	options options.CompletedOptions
-	keys    *serviceAccountKeys
+	config      Config
+	flags       *options.ServerRunOptions
+	options     options.CompletedOptions
+	credentials *credentials
 
 	gates    []*lifecycle.Gate
 	loopback *rest.Config

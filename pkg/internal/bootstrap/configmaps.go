@@ -36,7 +36,7 @@ type clusterConfiguration struct {
 }
 
 // ConfigMaps returns what `nacelle join` and `kubeadm join` read. server is the URL that they will use.
-func ConfigMaps(settings cluster.Settings, server string, caBundle []byte) ([]managed.Object, error) {
+func ConfigMaps(settings cluster.Settings, server string, trust cluster.Trust) ([]managed.Object, error) {
 	kubeadm := clusterConfiguration{
 		TypeMeta:          metav1.TypeMeta{APIVersion: "kubeadm.k8s.io/v1beta4", Kind: "ClusterConfiguration"},
 		KubernetesVersion: version.Kubernetes,
@@ -50,20 +50,23 @@ func ConfigMaps(settings cluster.Settings, server string, caBundle []byte) ([]ma
 	kubeadm.Networking.DNSDomain = settings.Domain
 
 	clusterInfo, infoErr := clientcmd.Write(clientcmdapi.Config{
-		Clusters: map[string]*clientcmdapi.Cluster{"": {Server: server, CertificateAuthorityData: caBundle}},
+		Clusters: map[string]*clientcmdapi.Cluster{"": {Server: server, CertificateAuthorityData: []byte(trust.CAs)}},
 	})
 	kubeadmYAML, kubeadmErr := yaml.Marshal(kubeadm)
 	kubeletYAML, kubeletErr := yaml.Marshal(KubeletConfig(settings))
 	settingsJSON, settingsErr := json.MarshalIndent(settings, "", "  ")
-	configMap := func(namespace, name, key string, value []byte) managed.Object {
+	trustJSON, trustErr := json.Marshal(trust)
+	configMap := func(namespace, name, key string, value []byte) *corev1.ConfigMap {
 		return &corev1.ConfigMap{ObjectMeta: managed.Meta(namespace, name), Data: map[string]string{key: string(value)}}
 	}
+	forAgents := configMap(metav1.NamespaceSystem, cluster.SettingsConfigMap, cluster.SettingsKey, settingsJSON)
+	forAgents.Data[cluster.TrustKey] = string(trustJSON)
 	return []managed.Object{
 		configMap(metav1.NamespacePublic, bootstrapapi.ConfigMapClusterInfo, bootstrapapi.KubeConfigKey, clusterInfo),
 		configMap(metav1.NamespaceSystem, kubeadmConfigMap, "ClusterConfiguration", kubeadmYAML),
 		configMap(metav1.NamespaceSystem, kubeletConfigMap, "kubelet", kubeletYAML),
-		configMap(metav1.NamespaceSystem, cluster.SettingsConfigMap, cluster.SettingsKey, settingsJSON),
-	}, errors.Join(infoErr, kubeadmErr, kubeletErr, settingsErr)
+		forAgents,
+	}, errors.Join(infoErr, kubeadmErr, kubeletErr, settingsErr, trustErr)
 }
 
 // KubeletConfig returns what every kubelet of the cluster has in common,

@@ -24,7 +24,7 @@ func (c *Controllers) newLegacyTokenController(ctx context.Context, shared manag
 	if err != nil {
 		return nil, err
 	}
-	cas, err := c.config.Run.Read(rundir.ClusterCAs)
+	cas, err := c.config.Run.Read(rundir.APICAs)
 	if err != nil {
 		return nil, err
 	}

@@ -67,7 +67,7 @@ func defaultManagerArgs(cfg Config) []config.Arg {
 		"allocate-node-cidrs", "true",
 		"cluster-cidr", cfg.Network.Pods.String(),
 		"service-cluster-ip-range", cfg.Network.Services.String(),
-		"root-ca-file", cfg.Run.Path(rundir.ClusterCAs),
+		"root-ca-file", cfg.Run.Path(rundir.APICAs),
 		"cluster-signing-cert-file", cfg.Run.Path(rundir.SigningCA),
 		"cluster-signing-key-file", cfg.Run.Path(rundir.SigningCA),
 		"cluster-signing-duration", max(cfg.CertLifetime, shortestNodeCertificate).String(),

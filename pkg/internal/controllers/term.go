@@ -32,14 +32,14 @@ type Controllers struct {
 // running API lets anyone mend.
 func (c *Controllers) Run(ctx context.Context, loopback *rest.Config) error {
 	for ctx.Err() == nil {
-		// Several controllers read the CA bundle only when they are made.
-		termCtx, endTerm := c.config.Run.UntilChanged(ctx, rundir.ClusterCAs)
+		// Several controllers read these only when they are made.
+		termCtx, endTerm := c.config.Run.UntilChanged(ctx, rundir.APICAs, rundir.SigningCA, rundir.ServiceAccountKey)
 		_ = lifecycle.Retry(termCtx, "Running the scheduler and controllers", 10*time.Second, func(ctx context.Context) error {
 			return c.term(ctx, loopback)
 		})
 		endTerm()
 		if ctx.Err() == nil {
-			logging.Log().Info("Restarting the scheduler and controllers, as the trusted CAs changed")
+			logging.Log().Info("Restarting the scheduler and controllers, as a CA or a key changed")
 		}
 	}
 	return nil

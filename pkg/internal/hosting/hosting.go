@@ -98,3 +98,6 @@ func follow[T runtime.Object](ctx context.Context, t *Tenant, api cache.Getter, 
 
 // Replicas returns how many are wanted.
 func (t *Tenant) Replicas() int { return int(*t.statefulSet.Load().Spec.Replicas) }
+
+// Annotation returns one of the StatefulSet's.
+func (t *Tenant) Annotation(key string) string { return t.statefulSet.Load().Annotations[key] }

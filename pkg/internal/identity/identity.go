@@ -37,6 +37,10 @@ type Identity struct {
 	SnapshotKey string `json:"snapshotKey,omitempty"`
 	// RestoredFrom lists the backups that the chart has restored, so that none is restored twice.
 	RestoredFrom []string `json:"restoredFrom,omitempty"`
+
+	Rotations []Rotation `json:"rotations,omitempty"`
+	// Requested is, for each kind of rotation, the highest count in the chart's values that has been acted on.
+	Requested map[Kind]int `json:"requested,omitempty"`
 }
 
 // Recovery is the last time that one replica's data was made the whole cluster.
@@ -52,20 +56,27 @@ type Admin struct {
 	Group string `json:"group"`
 	// Granted says that the binding was made. It is never made twice, so deleting it revokes for good.
 	Granted bool `json:"granted"`
+	// Revoked are the groups of earlier admins. The API refuses them, whatever RBAC says.
+	Revoked []string `json:"revoked,omitempty"`
 }
 
 // New makes an identity with one active key of each kind.
 func New(now time.Time) (*Identity, error) {
-	id := &Identity{Format: formatVersion, ID: randomName(16), Admin: Admin{Group: "nacelle:admins:" + randomName(8)}}
-	var errs [4]error
-	id.ClusterCAs, errs[0] = newCA("nacelle-ca", now)
-	id.FrontProxyCAs, errs[1] = newCA("nacelle-front-proxy-ca", now)
-	id.EtcdCAs, errs[2] = newCA("nacelle-etcd-ca", now)
-	id.ServiceAccountKeys, errs[3] = newSigningKey()
-	id.EncryptionKeys = newEncryptionKey()
-	_, snapshotErr := id.EnsureSnapshotKey()
-	return id, errors.Join(errors.Join(errs[:]...), snapshotErr)
+	id := &Identity{Format: formatVersion, ID: randomName(16), Admin: Admin{Group: newAdminGroup()}}
+	for _, kind := range []Kind{CA, EtcdCA, ServiceAccountKey, EncryptionKey} {
+		made, err := newKeys(kind, now)
+		if err != nil {
+			return nil, err
+		}
+		for i, keys := range id.keysOf(kind) {
+			*keys = made[i].Alone()
+		}
+	}
+	_, err := id.EnsureSnapshotKey()
+	return id, err
 }
+
+func newAdminGroup() string { return "nacelle:admins:" + randomName(8) }
 
 func randomName(length int) string { return strings.ToLower(rand.Text()[:length]) }
 
@@ -119,7 +130,7 @@ func (id *Identity) validate() error {
 	return nil
 }
 
-// RedateCAs gives new dates to each self-signed CA that isn't valid now, as
+// RedateCAs gives new dates to each CA of our making that isn't valid now, as
 // after a first start with a wrong clock. It reports whether there was one.
 func (id *Identity) RedateCAs(now time.Time) (changed bool, err error) {
 	for _, keys := range []Keys{id.ClusterCAs, id.FrontProxyCAs, id.EtcdCAs} {
@@ -128,7 +139,7 @@ func (id *Identity) RedateCAs(now time.Time) (changed bool, err error) {
 			if err != nil {
 				return false, err
 			}
-			if pki.ValidAt(ca.Cert, now) || ca.Cert.CheckSignatureFrom(ca.Cert) != nil {
+			if pki.ValidAt(ca.Cert, now) || keys[i].Supplied || !pki.IsSelfSigned(ca.Cert) {
 				continue
 			}
 			if ca, err = ca.Redated(now); err != nil {

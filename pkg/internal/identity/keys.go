@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
@@ -16,9 +17,13 @@ import (
 type Key struct {
 	Name string `json:"name"`
 	// Active marks the key that signs or encrypts. The others only verify or decrypt.
-	Active bool `json:"active"`
-	// Certificate is a CA's, in PEM.
+	Active  bool      `json:"active"`
+	Created time.Time `json:"created,omitzero"`
+	// Certificate is a CA's, in PEM. Issuers are those of an intermediate, the nearest first.
 	Certificate string `json:"certificate,omitempty"`
+	Issuers     string `json:"issuers,omitempty"`
+	// Supplied marks a CA that the user brought.
+	Supplied bool `json:"supplied,omitempty"`
 	// Secret is a private key in PEM, ECDSA or RSA; or an encryption key in base64.
 	Secret string `json:"secret"`
 }
@@ -28,6 +33,9 @@ type Keys []Key
 
 // Active returns the key that signs or encrypts.
 func (k Keys) Active() Key { return k[slices.IndexFunc(k, func(key Key) bool { return key.Active })] }
+
+// Newest returns the key that was added last.
+func (k Keys) Newest() Key { return k[len(k)-1] }
 
 // ActiveFirst returns all keys, starting with the active one.
 func (k Keys) ActiveFirst() Keys {
@@ -43,6 +51,24 @@ func (k Keys) Bundle() []byte {
 	return bundle
 }
 
+// BundleWithIssuers is for verifying the API, which OpenSSL does only up to a root.
+// It must never verify clients: anyone with a certificate from that root would be let in.
+func (k Keys) BundleWithIssuers() []byte {
+	bundle := k.Bundle()
+	for _, key := range k {
+		if !bytes.Contains(bundle, []byte(key.Issuers)) {
+			bundle = append(bundle, key.Issuers...)
+		}
+	}
+	return bundle
+}
+
+// Alone returns a list in which k is the only key.
+func (k Key) Alone() Keys {
+	k.Active = true
+	return Keys{k}
+}
+
 // PEM returns a CA's certificate and key together.
 func (k Key) PEM() []byte { return []byte(k.certificatePEM() + k.Secret) }
 
@@ -50,7 +76,9 @@ func (k Key) PEM() []byte { return []byte(k.certificatePEM() + k.Secret) }
 func (k Key) certificatePEM() string { return strings.TrimSpace(k.Certificate) + "\n" }
 
 // CA parses a CA's certificate and key.
-func (k Key) CA() (pki.CA, error) { return pki.ParseCA([]byte(k.Certificate), []byte(k.Secret)) }
+func (k Key) CA() (pki.CA, error) {
+	return pki.ParseCA([]byte(k.certificatePEM()+k.Issuers), []byte(k.Secret))
+}
 
 func (k Keys) validate(check func(Key) error) error {
 	active := 0
@@ -68,28 +96,44 @@ func (k Keys) validate(check func(Key) error) error {
 	return nil
 }
 
-func newCA(commonName string, now time.Time) (Keys, error) {
+func newCA(commonName string, now time.Time) (Key, error) {
 	name := randomName(8)
 	ca, err := pki.NewCA(commonName+"-"+name, now)
 	if err != nil {
-		return nil, err
+		return Key{}, err
 	}
-	secret, err := pki.EncodeKey(ca.Key)
-	return Keys{{Name: name, Active: true, Certificate: string(pki.EncodeCerts(ca.Cert)), Secret: string(secret)}}, err
+	return caKey(name, ca, now)
 }
+
+// Supplied returns the key for a CA of the user's.
+func Supplied(ca pki.CA, now time.Time) (Key, error) {
+	key, err := caKey(randomName(8), ca, now)
+	key.Supplied = true
+	return key, err
+}
+
+func caKey(name string, ca pki.CA, now time.Time) (Key, error) {
+	secret, err := pki.EncodeKey(ca.Key)
+	return Key{
+		Name: name, Created: created(now), Secret: string(secret),
+		Certificate: string(pki.EncodeCerts(ca.Cert)), Issuers: string(pki.EncodeCerts(ca.Chain...)),
+	}, err
+}
+
+func created(now time.Time) time.Time { return now.UTC().Truncate(time.Second) }
 
 func checkCA(key Key) error {
 	_, err := key.CA()
 	return err
 }
 
-func newSigningKey() (Keys, error) {
+func newSigningKey(now time.Time) (Key, error) {
 	key, err := pki.NewKey()
 	if err != nil {
-		return nil, err
+		return Key{}, err
 	}
 	secret, err := pki.EncodeKey(key)
-	return Keys{{Name: randomName(8), Active: true, Secret: string(secret)}}, err
+	return Key{Name: randomName(8), Created: created(now), Secret: string(secret)}, err
 }
 
 func checkSigningKey(key Key) error {
@@ -99,10 +143,10 @@ func checkSigningKey(key Key) error {
 
 const encryptionKeySize = 32
 
-func newEncryptionKey() Keys {
+func newEncryptionKey(now time.Time) Key {
 	secret := make([]byte, encryptionKeySize)
 	rand.Read(secret)
-	return Keys{{Name: randomName(8), Active: true, Secret: base64.StdEncoding.EncodeToString(secret)}}
+	return Key{Name: randomName(8), Created: created(now), Secret: base64.StdEncoding.EncodeToString(secret)}
 }
 
 func checkEncryptionKey(key Key) error {

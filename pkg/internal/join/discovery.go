@@ -172,7 +172,7 @@ func explainConnection(endpoint cluster.Endpoint, err error) error {
 		return fmt.Errorf("the server's certificate is not valid for %s\nJoin through the server's --endpoint, or add this name with --san there", wrongName.Host)
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("the certificate at %s is not the cluster's: %w\nCheck that no proxy on the way terminates TLS", endpoint, untrusted.Err)
+		return fmt.Errorf("the certificate at %s is not the cluster's: %w\nCheck that no proxy on the way terminates TLS; if the CA is being rotated, get a new line from `nacelle token create`", endpoint, untrusted.Err)
 	}
 	if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
 		return fmt.Errorf("%s does not answer as a ready Nacelle server would (%.200s)\nCheck the endpoint, and `nacelle status` on the server", endpoint, strconv.Quote(err.Error()))

@@ -83,7 +83,7 @@ func (j *joining) findCluster(ctx context.Context) error {
 		if err := j.checkSameMembership(leaf.Cert); err != nil {
 			return err
 		}
-		if j.settings, err = worker.LoadSettings(); err == nil && time.Now().Before(leaf.Cert.NotAfter) {
+		if j.settings, err = worker.LoadSettings(); err == nil && time.Now().Before(leaf.Cert.NotAfter) && !j.wasLeftBehind(leaf.Cert) {
 			return j.checkNewEndpoint(ctx)
 		}
 	}
@@ -95,17 +95,26 @@ func (j *joining) findCluster(ctx context.Context) error {
 }
 
 func (j *joining) checkSameMembership(own *x509.Certificate) error {
-	cas, err := certutil.CertsFromFile(worker.CAFile)
+	known, err := worker.KnownCAs()
 	if err != nil {
 		return fmt.Errorf("this machine's state is damaged: %w\nRun `nacelle leave`, then join again", err)
 	}
-	if len(j.Pins) > 0 && !slices.ContainsFunc(pki.Pins(cas), func(pin string) bool { return slices.Contains(j.Pins, pin) }) {
-		return errors.New("this machine has joined a cluster whose CA does not match --ca-hash\nCheck the hash, or run `nacelle leave` first")
+	if len(j.Pins) > 0 && !slices.ContainsFunc(known, func(pin string) bool { return slices.Contains(j.Pins, pin) }) {
+		return errors.New("this machine has joined a cluster whose CA does not match --ca-hash\nCheck the hash. If the machine missed a rotation of the CA, or is to join another cluster, run `nacelle leave` first")
 	}
 	if name := strings.TrimPrefix(own.Subject.CommonName, cluster.NodeUserPrefix); name != j.NodeName {
 		return fmt.Errorf("this machine has joined as %s, not %s\nSet --node-name %[1]s, or run `nacelle leave` first", name, j.NodeName)
 	}
 	return nil
+}
+
+// wasLeftBehind reports whether a rotation went on without this machine: the line
+// names a newer CA that the machine knows, and no longer the one of its certificate.
+func (j *joining) wasLeftBehind(own *x509.Certificate) bool {
+	cas, _ := certutil.CertsFromFile(worker.CAFile)
+	issuer := slices.IndexFunc(cas, func(ca *x509.Certificate) bool { return own.CheckSignatureFrom(ca) == nil })
+	firstPinned := slices.IndexFunc(cas, func(ca *x509.Certificate) bool { return slices.Contains(j.Pins, pki.Pin(ca)) })
+	return firstPinned > issuer
 }
 
 // checkNewEndpoint keeps a mistyped endpoint from cutting off a working node.
@@ -137,6 +146,7 @@ func (j *joining) bootstrap(ctx context.Context) error {
 	if err := os.MkdirAll(worker.PKIDir, 0o700); err != nil {
 		return err
 	}
+	_ = worker.RememberCAs() // there are none at a first join
 	if err := errors.Join(atomicfile.Write(worker.CAFile, j.discovered.caBundle, 0o644), worker.SaveSettings(j.settings)); err != nil {
 		return err
 	}

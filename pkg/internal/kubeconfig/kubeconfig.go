@@ -58,3 +58,15 @@ func WithServer(embedded []byte, server string) ([]byte, error) {
 	}
 	return clientcmd.Write(*config)
 }
+
+// Leaf returns the credential in a kubeconfig that Embedded made.
+func Leaf(embedded []byte) (pki.Leaf, error) {
+	config, err := clientcmd.Load(embedded)
+	if err != nil {
+		return pki.Leaf{}, err
+	}
+	for _, user := range config.AuthInfos {
+		return pki.ParseLeaf(append(user.ClientCertificateData, user.ClientKeyData...))
+	}
+	return pki.Leaf{}, errors.New("the kubeconfig names no user")
+}

@@ -21,6 +21,8 @@ const (
 type CA struct {
 	Cert *x509.Certificate
 	Key  crypto.Signer
+	// Chain is an intermediate's issuers, the nearest first.
+	Chain []*x509.Certificate
 }
 
 // NewCA makes a self-signed CA with a new key.
@@ -47,10 +49,13 @@ func selfSign(template *x509.Certificate, key crypto.Signer, now time.Time) (CA,
 		return CA{}, err
 	}
 	cert, err := x509.ParseCertificate(der)
-	return CA{cert, key}, err
+	return CA{Cert: cert, Key: key}, err
 }
 
-// ParseCA reads a CA from PEM, and checks that the key is the certificate's.
+// IsSelfSigned reports whether cert is a root's.
+func IsSelfSigned(cert *x509.Certificate) bool { return cert.CheckSignatureFrom(cert) == nil }
+
+// ParseCA reads a CA and then its issuers from PEM, and checks that the key is the certificate's.
 func ParseCA(certPEM, keyPEM []byte) (CA, error) {
 	certs, err := ParseCerts(certPEM)
 	if err != nil {
@@ -66,7 +71,7 @@ func ParseCA(certPEM, keyPEM []byte) (CA, error) {
 	if !keyMatches(certs[0], key) {
 		return CA{}, errors.New("the key does not belong to the certificate")
 	}
-	return CA{certs[0], key}, nil
+	return CA{Cert: certs[0], Key: key, Chain: certs[1:]}, nil
 }
 
 // ValidAt reports whether now lies within the certificate's dates.

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"errors"
 	"net"
 	"slices"
 	"time"
@@ -60,8 +61,35 @@ func (ca CA) Issue(spec Spec, now time.Time) (Leaf, error) {
 	if err != nil {
 		return Leaf{}, err
 	}
+	chain := []*x509.Certificate{cert}
+	if len(spec.Names) > 0 { // for clients that know only the root
+		chain = append(chain, slices.DeleteFunc(append([]*x509.Certificate{ca.Cert}, ca.Chain...), IsSelfSigned)...)
+	}
 	keyPEM, err := EncodeKey(key)
-	return Leaf{cert, EncodeCerts(cert), keyPEM}, err
+	return Leaf{cert, EncodeCerts(chain...), keyPEM}, err
+}
+
+// Timeless returns a self-signed certificate for name that is valid whatever the clock says.
+func Timeless(name string) (Leaf, error) {
+	key, err := NewKey()
+	if err != nil {
+		return Leaf{}, err
+	}
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: name}, DNSNames: []string{name},
+		NotBefore: time.Unix(0, 0), NotAfter: time.Date(9999, time.December, 31, 23, 59, 59, 0, time.UTC),
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	der, certErr := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	keyPEM, keyErr := EncodeKey(key)
+	if err := errors.Join(certErr, keyErr); err != nil {
+		return Leaf{}, err
+	}
+	cert, err := x509.ParseCertificate(der)
+	if err != nil {
+		return Leaf{}, err
+	}
+	return Leaf{cert, EncodeCerts(cert), keyPEM}, nil
 }
 
 // ParseLeaf reads what Leaf.PEM wrote.
@@ -79,14 +107,16 @@ func ParseLeaf(data []byte) (Leaf, error) {
 }
 
 // RenewalTime returns the moment at which two thirds of the leaf's life are over.
-func (l Leaf) RenewalTime() time.Time { return l.issued().Add(l.lifetime() / 3 * 2) }
+func (l Leaf) RenewalTime() time.Time { return l.Issued().Add(l.lifetime() / 3 * 2) }
 
-func (l Leaf) issued() time.Time       { return l.Cert.NotBefore.Add(leafBackdate) }
-func (l Leaf) lifetime() time.Duration { return l.Cert.NotAfter.Sub(l.issued()) }
+// Issued returns when the leaf was made.
+func (l Leaf) Issued() time.Time { return l.Cert.NotBefore.Add(leafBackdate) }
+
+func (l Leaf) lifetime() time.Duration { return l.Cert.NotAfter.Sub(l.Issued()) }
 
 // Current reports whether the leaf is what ca would issue for spec, and not yet due for renewal.
 func (l Leaf) Current(ca CA, spec Spec, now time.Time) bool {
-	clockWentBack := now.Before(l.issued().Add(-time.Minute))
+	clockWentBack := now.Before(l.Issued().Add(-time.Minute))
 	return !clockWentBack && now.Before(l.RenewalTime()) &&
 		(l.lifetime()-spec.Lifetime).Abs() <= time.Second &&
 		l.Cert.Subject.CommonName == spec.User &&

@@ -10,13 +10,17 @@ type File string
 // Trust bundles, keys and configuration.
 const (
 	ClusterCAs         File = "cluster-ca.crt"
+	APICAs             File = "api-ca.crt" // the same and their issuers, for clients of the API
 	FrontProxyCAs      File = "front-proxy-ca.crt"
 	EtcdCAs            File = "etcd-ca.crt"
-	SigningCA          File = "signing-ca.pem" // the active cluster CA alone, with its key
+	SigningCA          File = "signing-ca.pem"    // the active cluster CA alone, with its key
+	UserCA             File = "user-ca.pem"       // the one that signs kubeconfigs, likewise
+	AdminGroups        File = "admin-groups.json" // an identity.Admin
 	ServiceAccountKey  File = "service-account.key"
 	ServiceAccountKeys File = "service-account.pub"
 	EncryptionConfig   File = "encryption.json"
 	Inventory          File = "inventory.json"      // a list of status.Credential
+	SidecarNotice      File = "sidecar-notice.txt"  // a warning for the status, or nothing
 	SidecarProblem     File = "sidecar-problem.txt" // why the sidecar's last round failed; empty if it didn't
 )
 
@@ -27,6 +31,16 @@ const (
 	SettledFile File = "settled"
 	// RoleFile is the server's: whether its replica runs the controllers.
 	RoleFile File = "role"
+	// Rotations is a list of status.Rotation. It is written after the files of their phases.
+	Rotations File = "rotations.json"
+	// Applied is the server's: the steps of those rotations that it runs with.
+	Applied File = "applied.json"
+)
+
+// What `nacelle rotate` and the sidecar tell each other.
+const (
+	RotationRequest File = "rotation-request.json"
+	RotationAnswer  File = "rotation-answer.json"
 )
 
 // Leaf certificates, each with its key.
@@ -40,6 +54,9 @@ const (
 	Sidecar       File = "sidecar.pem"
 	CommandLine   File = "cli.pem"
 )
+
+// Desired is the sidecar's own: what the objects that it keeps in the cluster are made from.
+const Desired File = "desired.json"
 
 // LocalKubeconfig lets commands on the server's machine reach it, whatever the
 // endpoint is, and also after the admin was revoked.

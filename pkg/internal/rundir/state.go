@@ -1,7 +1,6 @@
 package rundir
 
 import (
-	"encoding/json"
 	"os"
 	"time"
 
@@ -21,14 +20,7 @@ type State struct {
 }
 
 // State reads the StateFile.
-func (d Dir) State() (State, error) {
-	var state State
-	data, err := d.Read(StateFile)
-	if err == nil {
-		err = json.Unmarshal(data, &state)
-	}
-	return state, err
-}
+func (d Dir) State() (State, error) { return ReadJSON[State](d, StateFile) }
 
 // Heartbeat says that the sidecar is alive.
 func (d Dir) Heartbeat() error { return os.Chtimes(d.Path(StateFile), time.Time{}, time.Now()) }

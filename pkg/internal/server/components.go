@@ -16,6 +16,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/replica"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/selfbinary"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shell"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/tunnel"
@@ -48,10 +49,18 @@ func (s *server) components(ctx context.Context) []lifecycle.Component {
 		member.Run, member.StopWithin = s.replica.RunMember, replica.HandOverTimeout+10*time.Second
 		keepCluster, runControllers = s.awaitSidecar, s.campaign
 	}
+	runMember := member.Run
+	member.Run = func(ctx context.Context, ready func()) (err error) {
+		if s.etcdCAs, err = s.config.Run().Read(rundir.EtcdCAs); err != nil {
+			return err
+		}
+		return runMember(ctx, ready)
+	}
 	return []lifecycle.Component{
 		first,
 		member,
 		{Name: "kube-apiserver", StopWithin: 2 * time.Second, Run: s.runAPI},
+		{Name: "credentials", StopWithin: 50 * time.Millisecond, Run: readyAtOnce(s.followCredentials)},
 		{Name: "sidecar", StopWithin: 200 * time.Millisecond, Run: readyAtOnce(keepCluster)},
 		{Name: "controllers", StopWithin: 800 * time.Millisecond, Run: readyAtOnce(runControllers)},
 		{Name: "readiness", StopWithin: s.config.ShutdownDelay + 100*time.Millisecond, Run: func(ctx context.Context, ready func()) error {
@@ -107,7 +116,8 @@ func (s *server) runAPI(ctx context.Context, ready func()) error {
 		Handlers: handlers,
 		Gates:    s.gates(),
 		Egress: func(informers informers.SharedInformerFactory) (utilnet.DialFunc, error) {
-			s.nodes = informers.Core().V1().Nodes().Lister()
+			core := informers.Core().V1()
+			s.nodes, s.pods, s.secrets = core.Nodes().Lister(), core.Pods().Lister(), core.Secrets().Lister()
 			router, err := tunnel.NewRouter(s.hub, s.config.DialDirectly, informers)
 			return router.Dial, err
 		},

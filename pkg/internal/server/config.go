@@ -17,7 +17,9 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/config"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/datadir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/identity"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/rotation"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/sidecar"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/tunnel"
@@ -33,6 +35,7 @@ type Config struct {
 	Cluster       cluster.Settings
 	DialDirectly  []tunnel.Destination
 	CertLifetime  time.Duration
+	CAFiles       rotation.CAFiles
 	Storage       StorageConfig
 	ShutdownDelay time.Duration
 	Verbosity     int
@@ -71,6 +74,7 @@ func (c *Config) Declare(set *config.Set) {
 	config.List(set, (*[]netip.Prefix)(&c.Cluster.Pods), "pod-cidr", "`ranges` of pod addresses, one for each IP family; can only be widened later (default 10.244.0.0/16)", cluster.ParseRange)
 	config.Value(set, &c.Cluster.Domain, "cluster-domain", "cluster.local", "DNS `domain` of Services", parseDNSName)
 	config.Value(set, &c.CertLifetime, "cert-lifetime", "365d", "`duration` for which certificates are valid", config.Duration(time.Minute))
+	c.CAFiles.Declare(set, "for a new cluster, or as the target of the next CA rotation")
 	c.Storage.Declare(set)
 	config.Value(set, &c.ShutdownDelay, "shutdown-delay", "0s", "`duration` for which to go on serving, unready, after SIGTERM", config.Duration(0))
 	config.Value(set, &c.MonitorListen, "monitor-listen", "", "`address` to serve /livez, /readyz and /metrics on, in plain HTTP with no authentication", cluster.ParseListen)
@@ -124,6 +128,8 @@ func (c *Config) NewSidecar(store identity.Store, address string) *sidecar.Sidec
 		LocalServer:     "https://" + net.JoinHostPort(host, port),
 		AdminKubeconfig: c.AdminKubeconfig(),
 		CertLifetime:    c.CertLifetime,
+		CAFiles:         c.CAFiles,
+		Changed:         lifecycle.NewTrigger(),
 	}
 }
 

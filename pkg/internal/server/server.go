@@ -41,6 +41,10 @@ type server struct {
 	listener *tunnel.Listener
 	hub      *tunnel.Hub // nil if the tunnel is off
 	nodes    corelisters.NodeLister
+	pods     corelisters.PodLister
+	secrets  corelisters.SecretLister
+	// etcdCAs is the bundle as it was before etcd read it.
+	etcdCAs []byte
 
 	// A server has either its sidecar in its own process, and no peers, or is a replica.
 	sidecar    *sidecar.Sidecar
@@ -112,11 +116,11 @@ func (s *server) prepareAlone(ctx context.Context) error {
 	if err := s.configure(ctx, err); err != nil {
 		return err
 	}
-	if id, err = sidecar.EnsureIdentity(ctx, cfg.DataDir.Identity(), time.Now()); err != nil {
+	s.sidecar = cfg.NewSidecar(cfg.DataDir.Identity(), s.listener.Addr().String())
+	if id, err = s.sidecar.EnsureIdentity(ctx, time.Now()); err != nil {
 		return fmt.Errorf("making the identity: %w", err)
 	}
 	s.identityID = id.ID
-	s.sidecar = cfg.NewSidecar(cfg.DataDir.Identity(), s.listener.Addr().String())
 	return s.plan.Begin(id.ID)
 }
 

@@ -42,6 +42,7 @@ func (s *server) report(ctx context.Context) status.Report {
 		KubernetesVersion: version.Kubernetes,
 		Storage:           s.etcd.Storage(),
 		Nodes:             s.nodeStatuses(),
+		Rotations:         s.rotations(),
 		Warnings:          s.warnings(),
 	}
 	if endpoint := s.endpoint(); !endpoint.IsZero() {
@@ -128,6 +129,7 @@ func (s *server) nodeStatuses() []status.Node {
 
 func (s *server) warnings() []string {
 	warnings := append([]string{}, s.storageWarnings()...)
+	warnings = append(warnings, s.credentialWarnings()...)
 	if hint := s.noNodesHint(); hint != "" {
 		warnings = append(warnings, hint)
 	}

@@ -1,10 +1,11 @@
 package sidecar
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"os"
+	"slices"
 	"time"
 
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -16,6 +17,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/pki"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/rotation"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/status"
 )
@@ -27,7 +29,7 @@ const credentialCheckPeriod = 5 * time.Second
 type certificate struct {
 	name   string
 	file   rundir.File
-	issuer identity.Keys
+	issuer identity.Key
 	spec   pki.Spec
 }
 
@@ -38,32 +40,30 @@ func (s *Sidecar) certificates(id *identity.Identity, settings cluster.Settings)
 	}
 	masters := []string{user.SystemPrivilegedGroup}
 	return []certificate{
-		{"serving", rundir.Serving, id.ClusterCAs, pki.Spec{User: "kube-apiserver", Names: settings.APINames}},
-		{"kubelet-client", rundir.KubeletClient, id.ClusterCAs, pki.Spec{User: cluster.KubeletClientUser}},
-		{"front-proxy-client", rundir.FrontProxy, id.FrontProxyCAs, pki.Spec{User: cluster.FrontProxyUser}},
-		{"etcd-server", rundir.EtcdServer, id.EtcdCAs, pki.Spec{User: "etcd", Names: etcdNames}},
-		{"etcd-client", rundir.EtcdClient, id.EtcdCAs, pki.Spec{User: "kube-apiserver-etcd-client"}},
-		{"admin", rundir.Admin, id.ClusterCAs, pki.Spec{User: "admin", Groups: []string{id.Admin.Group}}},
+		{"serving", rundir.Serving, id.ClusterCAs.Active(), pki.Spec{User: "kube-apiserver", Names: settings.APINames}},
+		{"kubelet-client", rundir.KubeletClient, id.ClusterCAs.Active(), pki.Spec{User: cluster.KubeletClientUser}},
+		{"front-proxy-client", rundir.FrontProxy, id.FrontProxyCAs.Active(), pki.Spec{User: cluster.FrontProxyUser}},
+		{"etcd-server", rundir.EtcdServer, id.EtcdCAs.Active(), pki.Spec{User: "etcd", Names: etcdNames}},
+		{"etcd-client", rundir.EtcdClient, id.EtcdCAs.Active(), pki.Spec{User: "kube-apiserver-etcd-client"}},
+		{"admin-kubeconfig", rundir.Admin, id.UserCA(), pki.Spec{User: "admin", Groups: []string{id.Admin.Group}}},
 		// These two never leave the server's machine, and must work when RBAC is empty or broken.
-		{"sidecar", rundir.Sidecar, id.ClusterCAs, pki.Spec{User: "nacelle:sidecar", Groups: masters}},
-		{"cli", rundir.CommandLine, id.ClusterCAs, pki.Spec{User: "nacelle:cli", Groups: masters}},
+		{"sidecar", rundir.Sidecar, id.ClusterCAs.Active(), pki.Spec{User: "nacelle:sidecar", Groups: masters}},
+		{"cli-kubeconfig", rundir.CommandLine, id.ClusterCAs.Active(), pki.Spec{User: "nacelle:cli", Groups: masters}},
 	}
 }
 
 // KeepCredentials issues every file that the server needs, calls ready, and
 // then keeps them current until ctx ends.
 func (s *Sidecar) KeepCredentials(ctx context.Context, ready func()) error {
-	if err := s.Issue(ctx, time.Now()); err != nil {
+	s.issued, s.toPublish = lifecycle.NewTrigger(), lifecycle.NewTrigger()
+	if err := s.tendCredentials(ctx); err != nil {
 		return err
 	}
 	ready()
-	var changed lifecycle.Trigger
-	if s.Pod != nil {
-		changed = s.Pod.Changed
-	}
-	for changed.Wait(ctx, credentialCheckPeriod) {
+	go s.watchMailbox(ctx)
+	for s.Changed.Wait(ctx, credentialCheckPeriod) {
 		_ = lifecycle.Retry(ctx, "Renewing certificates", credentialCheckPeriod, func(ctx context.Context) error {
-			err := s.Issue(ctx, time.Now())
+			err := s.tendCredentials(ctx)
 			if s.Pod != nil {
 				err = errors.Join(err, s.Run.Heartbeat(), s.Pod.Tenant.GuardIdentity(ctx))
 			}
@@ -75,6 +75,8 @@ func (s *Sidecar) KeepCredentials(ctx context.Context, ready func()) error {
 
 // Issue brings the files in line with the identity and the time. It rewrites only those that are out of date.
 func (s *Sidecar) Issue(ctx context.Context, now time.Time) error {
+	s.issuing.Lock()
+	defer s.issuing.Unlock()
 	now = now.Truncate(time.Second)
 	id, err := identity.Update(ctx, s.Store, func(id *identity.Identity) (bool, error) { return id.RedateCAs(now) })
 	if err != nil {
@@ -87,51 +89,91 @@ func (s *Sidecar) Issue(ctx context.Context, now time.Time) error {
 		return err
 	}
 	// Trust goes first, so that no certificate appears before its CA.
-	inventory, err := s.writeKeys(id)
+	keys, err := s.writeKeys(id)
 	if err != nil {
 		return err
 	}
 	settings := s.settings()
+	leaves, err := s.writeLeaves(id, settings, now)
+	if err != nil {
+		return err
+	}
+	if published := s.published.Load(); published != nil {
+		leaves = append(leaves, *published)
+	}
+	trust, err := rotation.Trust(id)
+	if err != nil {
+		return err
+	}
+	state := rundir.State{IdentityID: id.ID, Founded: id.Founded, Recovery: id.Recovery, Endpoint: settings.Endpoint, Replicas: s.replicas()}
+	if err := errors.Join(
+		s.Run.Write(rundir.SidecarNotice, []byte(s.host(now).Notice(id))),
+		rundir.WriteJSON(s.Run, rundir.Desired, desired{settings, s.publicServer(settings), trust, id.UserCA().Name, id.Admin.Group}),
+		rundir.WriteJSON(s.Run, rundir.Inventory, append(keys, leaves...)),
+		rundir.WriteJSON(s.Run, rundir.Rotations, rotation.Describe(id, state.Replicas)),
+		rundir.WriteJSON(s.Run, rundir.StateFile, state),
+	); err != nil {
+		return err
+	}
+	if id.Generation != s.issuedFor {
+		s.issuedFor = id.Generation
+		s.issued.Pull()
+	}
+	return nil
+}
+
+// writeLeaves writes the certificates and the kubeconfigs, and lists them.
+func (s *Sidecar) writeLeaves(id *identity.Identity, settings cluster.Settings, now time.Time) (inventory []status.Credential, err error) {
 	var admin pki.Leaf
+	renewAll := s.renewalIsAsked(id)
 	for _, certificate := range s.certificates(id, settings) {
-		leaf, err := s.ensure(certificate, now)
+		leaf, err := s.ensure(certificate, renewAll, now)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		inventory = append(inventory, status.Credential{Name: certificate.name, Expires: leaf.Cert.NotAfter})
-		if certificate.file == rundir.Admin {
+		kind := status.KindCertificate
+		if certificate.file == rundir.Admin || certificate.file == rundir.CommandLine {
+			kind = status.KindKubeconfig
+		}
+		if inventory = append(inventory, describe(certificate.name, kind, leaf)); certificate.file == rundir.Admin {
 			admin = leaf
 		}
 	}
 
-	adminConfig, adminErr := kubeconfig.Embedded("nacelle-"+id.ID[:min(6, len(id.ID))], s.publicServer(settings), id.ClusterCAs.Bundle(), admin)
+	adminConfig, adminErr := kubeconfig.Embedded("nacelle-"+id.ID[:min(6, len(id.ID))], s.publicServer(settings), id.ClusterCAs.BundleWithIssuers(), admin)
 	// Relative names keep working where the directory is mounted under another path.
 	localConfig, localErr := kubeconfig.Referring(s.LocalServer, string(rundir.ClusterCAs), string(rundir.CommandLine))
-	inventoryJSON, inventoryErr := json.Marshal(inventory)
-	state := rundir.State{IdentityID: id.ID, Founded: id.Founded, Recovery: id.Recovery, Endpoint: settings.Endpoint, Replicas: 1}
-	if s.Pod != nil {
-		state.Replicas = s.Pod.Tenant.Replicas()
+	if err := errors.Join(adminErr, localErr); err != nil {
+		return nil, err
 	}
-	stateJSON, stateErr := json.Marshal(state)
-	if err := errors.Join(adminErr, localErr, inventoryErr, stateErr); err != nil {
-		return err
+	if old, _ := os.ReadFile(s.AdminKubeconfig); !bytes.Equal(old, adminConfig) {
+		defer s.toPublish.Pull()
 	}
-	return errors.Join(
-		s.Run.Write(rundir.LocalKubeconfig, localConfig),
-		s.Run.Write(rundir.Inventory, inventoryJSON),
-		atomicfile.Write(s.AdminKubeconfig, adminConfig, 0o600),
-		s.Run.Write(rundir.StateFile, stateJSON),
-	)
+	return inventory, errors.Join(s.Run.Write(rundir.LocalKubeconfig, localConfig), atomicfile.Write(s.AdminKubeconfig, adminConfig, 0o600))
 }
 
-func (s *Sidecar) ensure(certificate certificate, now time.Time) (pki.Leaf, error) {
-	ca, err := certificate.issuer.Active().CA()
+func describe(name, kind string, leaf pki.Leaf) status.Credential {
+	return status.Credential{Name: name, Kind: kind, Created: leaf.Issued(), Expires: leaf.Cert.NotAfter}
+}
+
+// renewalIsAsked holds for one round, since the round then lists the rotation.
+func (s *Sidecar) renewalIsAsked(id *identity.Identity) bool {
+	asked := id.Rotation(identity.Certs)
+	if asked == nil {
+		return false
+	}
+	listed, _ := rundir.ReadJSON[[]status.Rotation](s.Run, rundir.Rotations)
+	return !slices.ContainsFunc(listed, func(r status.Rotation) bool { return r.ID == asked.ID })
+}
+
+func (s *Sidecar) ensure(certificate certificate, renew bool, now time.Time) (pki.Leaf, error) {
+	ca, err := certificate.issuer.CA()
 	if err != nil {
 		return pki.Leaf{}, err
 	}
 	certificate.spec.Lifetime = s.CertLifetime
 	data, _ := s.Run.Read(certificate.file)
-	if old, err := pki.ParseLeaf(data); err == nil && old.Current(ca, certificate.spec, now) {
+	if old, err := pki.ParseLeaf(data); err == nil && !renew && old.Current(ca, certificate.spec, now) {
 		return old, nil
 	}
 	leaf, err := ca.Issue(certificate.spec, now)

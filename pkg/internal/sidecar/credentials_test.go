@@ -26,7 +26,7 @@ func newSidecar(t *testing.T, dir datadir.Dir, now time.Time, lifetime time.Dura
 		Store: dir.Identity(), Run: dir.Run(), AdminKubeconfig: dir.AdminKubeconfig(), LocalServer: "https://127.0.0.1:1", CertLifetime: lifetime,
 		Cluster: cluster.Settings{Network: cluster.Network{}.WithDefaults(), Domain: "cluster.local"}.WithAPINames(),
 	}
-	_, err := EnsureIdentity(t.Context(), s.Store, now)
+	_, err := s.EnsureIdentity(t.Context(), now)
 	want.NoError(t, err)
 	want.NoError(t, s.Issue(t.Context(), now))
 	return s
@@ -73,7 +73,7 @@ func TestOnlyWhatIsWrongIsIssuedAgain(t *testing.T) {
 	s := newSidecar(t, datadir.Dir(t.TempDir()), now, time.Hour)
 	s.Cluster = s.Cluster.WithAPINames("new.test", "fd00::1")
 	want.NoError(t, os.WriteFile(s.Run.Path(rundir.EtcdClient), []byte("garbage"), 0o600))
-	want.Equal(t, issueAt(t, s, now), []string{"etcd-client.pem", "serving.pem"})
+	want.Equal(t, issueAt(t, s, now), []string{"desired.json", "etcd-client.pem", "serving.pem"})
 	want.Equal(t, issueAt(t, s, now), nil)
 }
 

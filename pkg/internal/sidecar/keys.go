@@ -1,8 +1,10 @@
 package sidecar
 
 import (
+	"crypto/x509"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apiserverv1 "k8s.io/apiserver/pkg/apis/apiserver/v1"
@@ -13,7 +15,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/status"
 )
 
-// writeKeys writes the identity's CAs and keys as upstream reads them, and lists the CAs.
+// writeKeys writes the identity's CAs and keys as upstream reads them, and lists them.
 func (s *Sidecar) writeKeys(id *identity.Identity) ([]status.Credential, error) {
 	var inventory []status.Credential
 	for _, bundle := range []struct {
@@ -32,8 +34,13 @@ func (s *Sidecar) writeKeys(id *identity.Identity) ([]status.Credential, error) 
 		if err := s.Run.Write(bundle.file, bundle.cas.Bundle()); err != nil {
 			return nil, err
 		}
-		inventory = append(inventory, status.Credential{Name: bundle.name, Expires: active.Cert.NotAfter})
+		// An intermediate is of no use to some clients once one of its issuers has expired.
+		first := slices.MinFunc(append(active.Chain, active.Cert), func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
+		inventory = append(inventory, status.Credential{Name: bundle.name, Kind: status.KindCA, Created: bundle.cas.Active().Created, Expires: first.NotAfter})
 	}
+	inventory = append(inventory,
+		status.Credential{Name: "service-account-key", Kind: status.KindKey, Created: id.ServiceAccountKeys.Active().Created},
+		status.Credential{Name: "encryption-key", Kind: status.KindKey, Created: id.EncryptionKeys.Active().Created})
 
 	verifying, verifyingErr := publicKeys(id.ServiceAccountKeys)
 	encryption, encryptionErr := encryptionConfig(id.EncryptionKeys)
@@ -41,7 +48,10 @@ func (s *Sidecar) writeKeys(id *identity.Identity) ([]status.Credential, error) 
 		return nil, err
 	}
 	return inventory, errors.Join(
+		s.Run.Write(rundir.APICAs, id.ClusterCAs.BundleWithIssuers()),
 		s.Run.Write(rundir.SigningCA, id.ClusterCAs.Active().PEM()),
+		s.Run.Write(rundir.UserCA, id.UserCA().PEM()),
+		rundir.WriteJSON(s.Run, rundir.AdminGroups, id.Admin),
 		s.Run.Write(rundir.ServiceAccountKeys, verifying),
 		s.Run.Write(rundir.ServiceAccountKey, []byte(id.ServiceAccountKeys.Active().Secret)),
 		s.Run.Write(rundir.EncryptionConfig, encryption),

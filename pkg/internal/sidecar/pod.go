@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
@@ -18,22 +19,24 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/kubeconfig"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/pki"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/status"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/token"
 )
 
 // Pod is what a sidecar in its own container has besides.
 type Pod struct {
 	Tenant *hosting.Tenant
-	// Changed is pulled when one of the tenant's objects in the hosting cluster changes.
-	Changed lifecycle.Trigger
-	Host    cluster.ReplicaHost
+	Host   cluster.ReplicaHost
 	// Data is the server's, which the sidecar only reads.
 	Data datadir.Dir
 	// NodeHost is where the Service's NodePort is reached, if anywhere.
 	NodeHost string
 	// JoinTTL is the lifetime of the published tokens. 0 publishes none.
 	JoinTTL time.Duration
+
+	publishing sync.Mutex
 }
 
 func (p *Pod) addresses() hosting.Addresses { return p.Tenant.Addresses(p.NodeHost) }
@@ -49,7 +52,7 @@ func (s *Sidecar) RunInPod(ctx context.Context) error {
 		return fmt.Errorf("the volume holds a cluster, but Secret %s-identity is missing, and without it the cluster's Secrets can't be read\n"+
 			"Restore that Secret from a backup, or delete the tenant's volumes for a new cluster", s.Pod.Tenant.Name)
 	}
-	id, err := EnsureIdentity(ctx, s.Store, time.Now())
+	id, err := s.EnsureIdentity(ctx, time.Now())
 	if err != nil {
 		return err
 	}
@@ -79,33 +82,51 @@ func (s *Sidecar) RunInPod(ctx context.Context) error {
 
 // keepPublished keeps the tenant's Secrets in the hosting cluster current. It calls tried after each attempt.
 func (s *Sidecar) keepPublished(ctx context.Context, client kubernetes.Interface, settings cluster.Settings, tried func()) error {
+	defer s.published.Store(nil)
 	period := time.Minute
 	if s.Pod.JoinTTL > 0 {
 		period = min(period, s.Pod.JoinTTL/10)
 	}
 	for {
 		_ = lifecycle.Retry(ctx, "Publishing the tenant's Secrets", 10*time.Second, func(ctx context.Context) error {
-			err := s.report(ctx, publishing, errors.Join(s.publishKubeconfigs(ctx), s.publishJoin(ctx, client, settings)))
+			err := s.report(ctx, publishing, s.publish(ctx, client, settings))
 			if ctx.Err() == nil {
 				tried()
 			}
 			return err
 		})
-		if !lifecycle.Sleep(ctx, period) {
+		if !s.toPublish.Wait(ctx, period) {
 			return nil
 		}
 	}
 }
 
+func (s *Sidecar) publish(ctx context.Context, client kubernetes.Interface, settings cluster.Settings) error {
+	if s.Pod == nil {
+		return nil
+	}
+	s.Pod.publishing.Lock()
+	defer s.Pod.publishing.Unlock()
+	return errors.Join(s.publishKubeconfigs(ctx), s.publishJoin(ctx, client, settings))
+}
+
 func (s *Sidecar) publishKubeconfigs(ctx context.Context) error {
-	return s.Pod.Tenant.Publish(ctx, hosting.Kubeconfigs, func(map[string][]byte) (map[string][]byte, error) {
+	var leaf pki.Leaf
+	err := s.Pod.Tenant.Publish(ctx, hosting.Kubeconfigs, func(map[string][]byte) (map[string][]byte, error) {
 		outside, err := os.ReadFile(s.AdminKubeconfig)
 		if err != nil {
+			return nil, err
+		}
+		if leaf, err = kubeconfig.Leaf(outside); err != nil {
 			return nil, err
 		}
 		inCluster, err := kubeconfig.WithServer(outside, s.Pod.addresses().InCluster.URL())
 		return map[string][]byte{"kubeconfig": outside, "in-cluster": inCluster}, err
 	})
+	if err == nil {
+		s.published.Store(new(describe("published-kubeconfig", status.KindKubeconfig, leaf)))
+	}
+	return err
 }
 
 // publishJoin replaces the token halfway through its life, so whatever is read from the Secret works for a good while.

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/addons"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/bootstrap"
@@ -19,6 +18,8 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/identity"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/managed"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/renewing"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/rotation"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
 )
 
@@ -31,16 +32,25 @@ const (
 	roundTimeout       = 20 * time.Second
 )
 
-// KeepCluster keeps the join objects and add-ons reconciled, and decides on
-// nodes' certificate requests, until ctx ends.
+// desired is what the objects in the cluster are made from.
+type desired struct {
+	Settings cluster.Settings
+	Server   string
+	Trust    cluster.Trust
+	// UserCA changes once the new CA of a rotation has reached every namespace.
+	UserCA     string
+	AdminGroup string
+}
+
+// KeepCluster keeps the join objects and add-ons reconciled, decides on nodes'
+// certificate requests and drives rotations, until ctx ends.
 //
 // It calls settled when the admin has its rights and each object has been tried
 // once. Success isn't required: a tenant's broken webhook must not keep the
 // API unready, since only a reachable API lets anyone mend it.
 func (s *Sidecar) KeepCluster(ctx context.Context, settled func()) error {
 	for ctx.Err() == nil {
-		// A connection keeps the certificate that it began with, so a renewal needs new clients.
-		current, cancel := s.Run.UntilChanged(ctx, rundir.Sidecar, rundir.ClusterCAs, rundir.Serving, rundir.RoleFile, rundir.StateFile)
+		current, cancel := s.Run.UntilChanged(ctx, rundir.Desired, rundir.RoleFile)
 		_ = lifecycle.Retry(current, "Connecting the sidecar to the API", 5*time.Second, func(ctx context.Context) error {
 			return s.serveCluster(ctx, settled)
 		})
@@ -57,19 +67,16 @@ func (s *Sidecar) serveCluster(ctx context.Context, settled func()) error {
 			return nil
 		}
 	}
-	settings := s.settings()
-	cas, casErr := s.Run.Read(rundir.ClusterCAs)
-	leaf, leafErr := s.Run.Read(rundir.Sidecar)
-	if err := errors.Join(casErr, leafErr); err != nil {
+	want, wantErr := rundir.ReadJSON[desired](s.Run, rundir.Desired)
+	cfg, cfgErr := renewing.Config(s.LocalServer, "nacelle-sidecar", s.Run.Path(rundir.ClusterCAs), s.Run.Path(rundir.Sidecar))
+	if err := errors.Join(wantErr, cfgErr); err != nil {
 		return err
 	}
-	cfg := &rest.Config{
-		Host: s.LocalServer, UserAgent: "nacelle-sidecar", QPS: -1,
-		TLSClientConfig: rest.TLSClientConfig{CAData: cas, CertData: leaf, KeyData: leaf},
-	}
+	cfg.QPS = -1
+	settings := want.Settings
 	client, clientErr := kubernetes.NewForConfig(cfg)
 	metadataClient, metadataErr := metadata.NewForConfig(cfg)
-	objects, objectsErr := s.objects(settings, cas)
+	objects, objectsErr := want.objects()
 	if err := errors.Join(clientErr, metadataErr, objectsErr); err != nil {
 		return err
 	}
@@ -82,6 +89,18 @@ func (s *Sidecar) serveCluster(ctx context.Context, settled func()) error {
 		_ = errors.Join(s.report(ctx, reconciling, nil), s.report(ctx, publishing, nil))
 		return group.Wait()
 	}
+	group.Go(func() error {
+		rotation.Driver{
+			Store: s.Store, Client: client, Metadata: metadataClient, Replicas: s.replicas, Saved: s.Changed.Pull,
+			Publish: func(ctx context.Context) error {
+				if err := s.Issue(ctx, time.Now()); err != nil {
+					return err
+				}
+				return s.publish(ctx, client, settings)
+			},
+		}.Run(ctx, s.issued)
+		return nil
+	})
 	reconciled := settled
 	if s.Pod != nil {
 		reconciled = sync.OnceFunc(func() {
@@ -105,13 +124,14 @@ func (s *Sidecar) serveCluster(ctx context.Context, settled func()) error {
 	return group.Wait()
 }
 
-func (s *Sidecar) objects(settings cluster.Settings, caBundle []byte) (managed.Set, error) {
-	configMaps, err := bootstrap.ConfigMaps(settings, s.publicServer(settings), caBundle)
+func (d desired) objects() (managed.Set, error) {
+	settings := d.Settings
+	configMaps, err := bootstrap.ConfigMaps(settings, d.Server, d.Trust)
 	var set managed.Set
 	set.Add(true, bootstrap.RBAC()...)
 	set.Add(true, configMaps...)
 	set.Add(true, bootstrap.APIService(settings.Network)...)
-	set.Add(settings.DNS, addons.CoreDNS(settings)...)
+	set.Add(settings.DNS, addons.CoreDNS(settings, d.UserCA)...)
 	set.Add(settings.AgentImage != "", addons.Agent(settings)...)
 	return set, err
 }
@@ -127,7 +147,7 @@ func (s *Sidecar) round(parent context.Context, client kubernetes.Interface, met
 	return s.report(parent, reconciling, err)
 }
 
-// completeFounding gives the admin its rights, once. That the API accepts the
+// completeFounding gives each new admin its rights, once. That the API accepts the
 // write shows that etcd has committed, so the identity is marked founded too.
 func (s *Sidecar) completeFounding(ctx context.Context, client kubernetes.Interface) error {
 	_, err := identity.Update(ctx, s.Store, func(id *identity.Identity) (bool, error) {

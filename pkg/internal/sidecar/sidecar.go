@@ -11,11 +11,15 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/identity"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/rotation"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/status"
 )
 
 // Sidecar is the configuration of those duties.
@@ -28,19 +32,31 @@ type Sidecar struct {
 	// AdminKubeconfig is the path of the file to keep current.
 	AdminKubeconfig string
 	CertLifetime    time.Duration
+	// CAFiles name the user's own CA, if any.
+	CAFiles rotation.CAFiles
+	// Changed is pulled when there may be something to issue.
+	Changed lifecycle.Trigger
 	// Pod is nil when the sidecar runs in the server's own process.
 	Pod *Pod
 
 	problems problems
+	// issuing lets one round at a time write the files. issuedFor is the generation of the identity that they come from.
+	issuing   sync.Mutex
+	issuedFor int64
+	// issued is pulled when that generation changes, and toPublish when the admin's kubeconfig does.
+	issued, toPublish lifecycle.Trigger
+	// published is the admin's kubeconfig as this replica last put it in the hosting cluster.
+	published atomic.Pointer[status.Credential]
 }
 
 // EnsureIdentity returns the stored identity, and makes one if there is none.
-func EnsureIdentity(ctx context.Context, store identity.Store, now time.Time) (*identity.Identity, error) {
+func (s *Sidecar) EnsureIdentity(ctx context.Context, now time.Time) (*identity.Identity, error) {
+	store := s.Store
 	id, err := identity.Update(ctx, store, (*identity.Identity).EnsureSnapshotKey)
 	if !errors.Is(err, identity.ErrNotFound) {
 		return id, err
 	}
-	if id, err = identity.New(now); err != nil {
+	if id, err = s.host(now).NewIdentity(); err != nil {
 		return nil, err
 	}
 	if err = store.Save(ctx, id); errors.Is(err, identity.ErrConflict) {

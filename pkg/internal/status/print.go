@@ -29,10 +29,7 @@ func (r Report) Text(now time.Time) string {
 		role := either(member.Leader, "leader", either(member.Voting, "voter", "learner"))
 		fmt.Fprintf(table, "%s\t%s\t%s\n", member.Name, role, either(member.Reachable, "yes", "no"))
 	}
-	fmt.Fprintln(table, "\nCREDENTIAL\tEXPIRES")
-	for _, credential := range r.Credentials {
-		fmt.Fprintf(table, "%s\t%s\n", credential.Name, Expiry(credential.Expires, now))
-	}
+	r.printCredentials(table, now)
 	if len(r.Nodes) > 0 {
 		fmt.Fprintln(table, "\nNODE\tREADY\tTUNNEL\tKUBELET\tAGENT")
 	}
@@ -50,7 +47,7 @@ func (r Report) Text(now time.Time) string {
 // Expiry renders a moment of expiry and how far away it is. The zero time is never.
 func Expiry(expires, now time.Time) string {
 	switch date := expires.UTC().Format(time.RFC3339); {
-	case expires.IsZero():
+	case expires.IsZero() || expires.Year() == 9999: // how X.509 says it
 		return "never"
 	case expires.Before(now):
 		return date + " (expired)"

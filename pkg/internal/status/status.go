@@ -22,6 +22,7 @@ type Report struct {
 	Members     []Member     `json:"members,omitempty"`
 	Storage     Storage      `json:"storage"`
 	Credentials []Credential `json:"credentials"`
+	Rotations   []Rotation   `json:"rotations"`
 	Nodes       []Node       `json:"nodes"`
 	// Warnings need attention, but don't make the control plane unhealthy.
 	Warnings []string `json:"warnings"`

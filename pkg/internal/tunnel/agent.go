@@ -48,14 +48,18 @@ func serveSession(ctx context.Context, server Server, connected *lifecycle.Gate)
 		if err != nil {
 			return fmt.Errorf("connection lost: %w", err)
 		}
-		go serveStream(ctx, stream{opened})
+		go server.serveStream(ctx, stream{opened})
 	}
 }
 
-func serveStream(ctx context.Context, from net.Conn) {
+func (s Server) serveStream(ctx context.Context, from net.Conn) {
 	defer from.Close()
 	address, err := readLine(from)
 	if err != nil {
+		return
+	}
+	if address == proveAddress {
+		s.prove(ctx, from)
 		return
 	}
 	relay(from, func() (net.Conn, error) { return dialDirectly(ctx, "tcp", address) })

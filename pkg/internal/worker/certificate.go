@@ -8,6 +8,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"time"
@@ -16,11 +17,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/pki"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/renewing"
 )
 
 const signingTimeout = 30 * time.Second
@@ -28,8 +29,9 @@ const signingTimeout = 30 * time.Second
 // CertificateRequest describes a certificate that a worker asks the cluster for.
 type CertificateRequest struct {
 	Signer, User, Group string
-	// DNSName makes it a serving certificate.
-	DNSName string
+	// Either of these makes it a serving certificate.
+	DNSNames []string
+	IPs      []net.IP
 }
 
 // Send asks for the certificate with a new key, and waits for the answer.
@@ -42,8 +44,8 @@ func (r CertificateRequest) Send(ctx context.Context, client kubernetes.Interfac
 	}
 	template := &x509.CertificateRequest{Subject: pkix.Name{CommonName: r.User, Organization: []string{r.Group}}}
 	usage := certificatesv1.UsageClientAuth
-	if r.DNSName != "" {
-		template.DNSNames, usage = []string{r.DNSName}, certificatesv1.UsageServerAuth
+	if len(r.DNSNames)+len(r.IPs) > 0 {
+		template.DNSNames, template.IPAddresses, usage = r.DNSNames, r.IPs, certificatesv1.UsageServerAuth
 	}
 	der, csrErr := x509.CreateCertificateRequest(rand.Reader, template, key)
 	keyPEM, keyErr := pki.EncodeKey(key)
@@ -98,11 +100,11 @@ func ReadLeaf(path string) (pki.Leaf, error) {
 	return pki.ParseLeaf(data)
 }
 
-// Client returns a client that follows the renewals of leafFile.
+// Client returns a client that follows the renewals of leafFile, and the cluster's CAs.
 func Client(endpoint cluster.Endpoint, leafFile string) (*kubernetes.Clientset, error) {
-	return kubernetes.NewForConfig(&rest.Config{
-		Host:            endpoint.URL(),
-		UserAgent:       "nacelle-agent",
-		TLSClientConfig: rest.TLSClientConfig{CAFile: CAFile, CertFile: leafFile, KeyFile: leafFile},
-	})
+	cfg, err := renewing.Config(endpoint.URL(), "nacelle-agent", CAFile, leafFile)
+	if err != nil {
+		return nil, err
+	}
+	return kubernetes.NewForConfig(cfg)
 }

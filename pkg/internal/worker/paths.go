@@ -33,6 +33,7 @@ const (
 const (
 	KubeletDir        = "/var/lib/kubelet"
 	KubeadmKubeconfig = "/etc/kubernetes/kubelet.conf"
+	KubeadmCAFile     = "/etc/kubernetes/pki/ca.crt"
 )
 
 // LoadSettings returns the cluster's settings as last seen, so that a node can start while the server is down.
