@@ -69,3 +69,17 @@ func (s *Server) Kubectl(t testing.TB, args ...string) Result {
 	common := []string{"--kubeconfig", s.Kubeconfig(), "--server", "https://" + s.Address, "--cache-dir", s.Path("kubectl-cache")}
 	return run(ctx, t, s.command(ctx, kubectl, append(common, args...)...))
 }
+
+// BeginNacelle is Nacelle in the background. The channel is closed when the command ends, however it does.
+func (s *Server) BeginNacelle(t testing.TB, args ...string) <-chan struct{} {
+	t.Helper()
+	cmd := s.nacelle(t.Context(), append(args[:len(args):len(args)], "--data-dir", s.DataDir)...)
+	Must(t, cmd.Start())
+	ended := make(chan struct{})
+	go func() {
+		_ = cmd.Wait()
+		close(ended)
+	}()
+	t.Cleanup(func() { <-ended })
+	return ended
+}

@@ -19,13 +19,15 @@ const longestWrite = 2 * time.Minute
 type encryption struct {
 	path    string
 	current atomic.Pointer[keyring]
+	// swapping keeps a write from being counted under keys that have just been replaced.
+	swapping sync.Mutex
 }
 
 type keyring struct {
 	encryptionconfig.StaticTransformers
 	digest string
-	// inUse is held for reading by each request that has encrypted something, until it ends.
-	inUse sync.RWMutex
+	// writes counts the requests that have encrypted something, until they end.
+	writes *sync.WaitGroup
 }
 
 // load returns once no request can store anything more under the keys that it replaced.
@@ -35,10 +37,11 @@ func (e *encryption) load(ctx context.Context) error {
 	if err != nil || old != nil && old.digest == loaded.EncryptionFileContentHash {
 		return err
 	}
-	e.current.Store(&keyring{StaticTransformers: loaded.Transformers, digest: loaded.EncryptionFileContentHash})
+	e.swapping.Lock()
+	e.current.Store(&keyring{loaded.Transformers, loaded.EncryptionFileContentHash, new(sync.WaitGroup)})
+	e.swapping.Unlock()
 	if old != nil {
-		old.inUse.Lock()
-		defer old.inUse.Unlock()
+		old.writes.Wait()
 	}
 	return nil
 }
@@ -62,20 +65,14 @@ func (t followingTransformer) TransformFromStorage(ctx context.Context, data []b
 }
 
 func (t followingTransformer) TransformToStorage(ctx context.Context, data []byte, about value.Context) ([]byte, error) {
-	for {
-		keys := t.current.Load()
-		if !keys.inUse.TryRLock() { // they have just been replaced
-			continue
-		}
-		if keys != t.current.Load() {
-			keys.inUse.RUnlock()
-			continue
-		}
-		request, cancel := context.WithTimeout(ctx, longestWrite)
-		context.AfterFunc(request, func() {
-			cancel()
-			keys.inUse.RUnlock()
-		})
-		return keys.TransformerForResource(t.resource).TransformToStorage(ctx, data, about)
-	}
+	t.swapping.Lock()
+	keys := t.current.Load()
+	keys.writes.Add(1)
+	t.swapping.Unlock()
+	request, cancel := context.WithTimeout(ctx, longestWrite)
+	context.AfterFunc(request, func() {
+		cancel()
+		keys.writes.Done()
+	})
+	return keys.TransformerForResource(t.resource).TransformToStorage(ctx, data, about)
 }

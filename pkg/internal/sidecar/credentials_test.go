@@ -73,7 +73,7 @@ func TestOnlyWhatIsWrongIsIssuedAgain(t *testing.T) {
 	s := newSidecar(t, datadir.Dir(t.TempDir()), now, time.Hour)
 	s.Cluster = s.Cluster.WithAPINames("new.test", "fd00::1")
 	want.NoError(t, os.WriteFile(s.Run.Path(rundir.EtcdClient), []byte("garbage"), 0o600))
-	want.Equal(t, issueAt(t, s, now), []string{"desired.json", "etcd-client.pem", "serving.pem"})
+	want.Equal(t, issueAt(t, s, now), []string{"desired.json", "etcd-client.pem", "serving.pem", "settings.json"})
 	want.Equal(t, issueAt(t, s, now), nil)
 }
 
