@@ -113,6 +113,7 @@ func (s *server) runAPI(ctx context.Context, ready func()) error {
 		Listener: s.listener,
 		EtcdURL:  s.etcd.URL(),
 		EtcdLog:  etcd.ClientLogger(),
+		Store:    s.etcd,
 		Handlers: handlers,
 		Gates:    s.gates(),
 		Egress: func(informers informers.SharedInformerFactory) (utilnet.DialFunc, error) {
