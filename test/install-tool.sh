@@ -7,8 +7,9 @@ case ${1:-} in
 docker-compose) version=2.40.1 conda=docker-compose module=github.com/docker/compose/v2/cmd built=cmd ;;
 golangci-lint) version=2.12.2 conda=golangci-lint module=github.com/golangci/golangci-lint/v2/cmd/golangci-lint ;;
 helm) version=4.2.0 conda=kubernetes-helm module=helm.sh/helm/v4/cmd/helm ;;
+weed) version=4.18 conda=seaweedfs module= ;; # an S3 server, which `go install` can't build
 *)
-	echo "usage: $0 docker-compose|golangci-lint|helm" >&2
+	echo "usage: $0 docker-compose|golangci-lint|helm|weed" >&2
 	exit 2
 	;;
 esac
@@ -18,6 +19,9 @@ home=$tools/$1-$version
 if [ ! -x "$home/bin/$1" ]; then
 	if command -v micromamba >/dev/null; then
 		micromamba create --quiet --yes --prefix "$home" --override-channels --channel conda-forge "$conda=$version"
+	elif [ -z "$module" ]; then
+		echo "$0: install micromamba, or put $conda $version at $home/bin/$1" >&2
+		exit 1
 	else
 		GOBIN=$home/bin go install "$module@v$version"
 		[ -z "${built:-}" ] || mv "$home/bin/$built" "$home/bin/$1"

@@ -44,14 +44,6 @@ func newSnapshotSave() *cobra.Command {
 	})
 }
 
-// interruptible replaces whatever error a signal led to.
-func interruptible(cmd *cobra.Command, err error, outcome string) error {
-	if err != nil && cmd.Context().Err() != nil {
-		return errors.New("interrupted; " + outcome)
-	}
-	return err
-}
-
 func (c *saveCommand) run(cmd *cobra.Command, destination string) error {
 	toStdout := destination == "-"
 	if toStdout && term.IsTerminal(int(os.Stdout.Fd())) {

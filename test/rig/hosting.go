@@ -69,17 +69,20 @@ func (h *Hosting) InTenants(args ...string) string {
 // Tenant is one release of the chart. Its API is the tenant cluster's, once Connect has been called.
 type Tenant struct {
 	*API
-	Name    string
-	Hosting *Hosting
+	Name, Namespace string
+	Hosting         *Hosting
 }
 
 // Tenant names a release, and installs nothing.
-func (h *Hosting) Tenant(name string) *Tenant {
-	tenant := &Tenant{Name: name, Hosting: h, API: &API{T: h.T, Host: h.Server, KubeconfigPath: "/root/" + name + ".kubeconfig"}}
+func (h *Hosting) Tenant(name string) *Tenant { return h.TenantIn(TenantNamespace, name) }
+
+// TenantIn is Tenant in another namespace.
+func (h *Hosting) TenantIn(namespace, name string) *Tenant {
+	tenant := &Tenant{Name: name, Namespace: namespace, Hosting: h, API: &API{T: h.T, Host: h.Server, KubeconfigPath: "/root/" + name + ".kubeconfig"}}
 	h.T.Cleanup(func() {
 		if h.T.Failed() {
-			h.TryKubectl("--namespace", TenantNamespace, "get", "pods,events", "-o", "wide") // the lab keeps the output
-			h.Worker.Shell("cp -r /var/log/pods/" + TenantNamespace + "_" + name + "-* " + h.Lab.LogDir())
+			h.TryKubectl("--namespace", namespace, "get", "pods,events", "-o", "wide") // the lab keeps the output
+			h.Worker.Shell("cp -r /var/log/pods/" + namespace + "_" + name + "-* " + h.Lab.LogDir())
 		}
 	})
 	return tenant
@@ -89,7 +92,7 @@ func (h *Hosting) Tenant(name string) *Tenant {
 func (t *Tenant) Helm(args ...string) string {
 	t.T.Helper()
 	return t.Hosting.Helm(append([]string{
-		"upgrade", "--install", t.Name, RepoPath(t.T, "deploy/charts/nacelle"), "--namespace", TenantNamespace,
+		"upgrade", "--install", t.Name, RepoPath(t.T, "deploy/charts/nacelle"), "--namespace", t.Namespace,
 		"--reuse-values", "--timeout", "170s", "--set", "image=" + TenantImage,
 	}, args...)...)
 }
@@ -101,7 +104,7 @@ func (t *Tenant) AtNodePort() []string {
 
 // Secret returns one key of one of the tenant's Secrets, such as "identity". It is empty if either is missing.
 func (t *Tenant) Secret(suffix, key string) string {
-	secret, err := t.Hosting.Client.CoreV1().Secrets(TenantNamespace).Get(t.Context(), t.Name+"-"+suffix, metav1.GetOptions{})
+	secret, err := t.Hosting.Client.CoreV1().Secrets(t.Namespace).Get(t.Context(), t.Name+"-"+suffix, metav1.GetOptions{})
 	if err != nil {
 		return ""
 	}
@@ -124,7 +127,7 @@ func (t *Tenant) PodName(ordinal int) string { return fmt.Sprintf("%s-%d", t.Nam
 // Pod returns a replica's pod.
 func (t *Tenant) Pod(ordinal int) *corev1.Pod {
 	t.T.Helper()
-	pod, err := t.Hosting.Client.CoreV1().Pods(TenantNamespace).Get(t.Context(), t.PodName(ordinal), metav1.GetOptions{})
+	pod, err := t.Hosting.Client.CoreV1().Pods(t.Namespace).Get(t.Context(), t.PodName(ordinal), metav1.GetOptions{})
 	t.Must(err)
 	return pod
 }
@@ -132,7 +135,7 @@ func (t *Tenant) Pod(ordinal int) *corev1.Pod {
 // Nacelle runs a command in one container of a replica.
 func (t *Tenant) Nacelle(ordinal int, container string, args ...string) lab.Result {
 	t.T.Helper()
-	return t.Hosting.TryKubectl(append([]string{"--namespace", TenantNamespace, "exec", t.PodName(ordinal), "-c", container, "--", "nacelle"}, args...)...)
+	return t.Hosting.TryKubectl(append([]string{"--namespace", t.Namespace, "exec", t.PodName(ordinal), "-c", container, "--", "nacelle"}, args...)...)
 }
 
 // Container returns the status of one container of a replica.

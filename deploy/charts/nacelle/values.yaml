@@ -55,7 +55,26 @@ cluster:
 storage:
   size: 8Gi
   className: "" # empty is the default class
-  quota: 2Gi # the largest that etcd's database may get
+  quota: "" # the largest that etcd's database may get; empty is a quarter of size
+
+# One replica takes them to its volume, encrypted to the key that `nacelle snapshot key` prints. See docs/backups.md.
+backups:
+  interval: 6h # 0 takes none
+  keep: 28 # on a volume, and in S3
+  space: "" # the most that they take of a volume; empty is a quarter of storage.size
+  beforeUpgrade: true # each replica takes one before a new version first touches its data
+  recipients: [] # more public keys of age to encrypt to
+  s3:
+    url: "" # s3://BUCKET/PREFIX to copy them to; give each tenant its own
+    endpoint: "" # such as https://s3.eu-west-1.amazonaws.com
+    region: "" # empty asks the service
+    credentialsSecret: "" # with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY
+
+# Start from a backup. Each name is restored once, so this can stay set.
+restore:
+  from: "" # s3://BUCKET/PATH, reached as backups.s3 says, or a file in the pod of replica 0
+  keySecret: "" # with the key `key` or `passphrase`; the tenant's own backups need none
+  force: false # set aside the data that the tenant has
 
 # name=value flags for the upstream components, and what they need. See examples/.
 extraArgs:
@@ -64,8 +83,8 @@ extraArgs:
   scheduler: []
   etcd: []
 extraVolumes: []
-extraVolumeMounts: [] # of the server container
-extraEnv: [] # of the server container
+extraVolumeMounts: [] # of the server container, and of a restore
+extraEnv: [] # of the server container, and of a restore
 
 # Go's memory limit follows each container's.
 resources:

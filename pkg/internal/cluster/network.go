@@ -36,6 +36,11 @@ func (r Ranges) Contains(ip netip.Addr) bool {
 	return slices.ContainsFunc(r, func(prefix netip.Prefix) bool { return prefix.Contains(ip) })
 }
 
+// Within reports whether each range lies in its counterpart among wider.
+func (r Ranges) Within(wider Ranges) bool {
+	return slices.EqualFunc(r, wider, func(own, other netip.Prefix) bool { return other.Overlaps(own) && other.Bits() <= own.Bits() })
+}
+
 // Network is the cluster's address plan.
 type Network struct {
 	Services Ranges `json:"serviceCIDR"`

@@ -3,6 +3,7 @@
 package datadir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -51,7 +52,7 @@ func (d Dir) AdminKubeconfig() string { return d.join("admin.kubeconfig") }
 func (d Dir) Run() rundir.Dir { return rundir.Dir(d.join("run")) }
 
 // Lock creates the directory if need be, and claims it for this process. It
-// changes nothing in a directory that exists.
+// changes nothing in a directory that exists, but for completing a restore that was decided.
 func (d Dir) Lock() (*filelock.Lock, error) {
 	err := os.MkdirAll(string(d), 0o700)
 	if err == nil {
@@ -70,7 +71,10 @@ func (d Dir) Lock() (*filelock.Lock, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := d.checkAccess(); err != nil {
+	if exists(d.join(decidedName)) {
+		_, err = d.completeRestore()
+	}
+	if err := cmp.Or(err, d.checkAccess()); err != nil {
 		lock.Release()
 		return nil, err
 	}

@@ -74,7 +74,7 @@ func TestPlanInEveryState(t *testing.T) {
 func TestOnlyTheSameOrNextMinorVersionRuns(t *testing.T) {
 	const refused = "Run a Nacelle with Kubernetes 1.37 or 1.38"
 	for running, problem := range map[string]string{"v1.37.0": "", "v1.38.9": "", "v1.36.9": refused, "v1.39.0": refused, "v2.37.2": refused} {
-		want.Error(t, Dir("d").checkVersion("v1.37.2", running), problem)
+		want.Error(t, CheckUpgrade("d", "v1.37.2", running), problem)
 	}
 }
 

@@ -4,12 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
-
-	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/atomicfile"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
@@ -68,7 +65,7 @@ func (d Dir) checkExisting(manifest *Manifest, id *identity.Identity) error {
 	if !d.hasEtcdData() {
 		return d.errDataGone()
 	}
-	return d.checkVersion(manifest.KubernetesVersion, version.Kubernetes)
+	return CheckUpgrade("data directory "+string(d), manifest.KubernetesVersion, version.Kubernetes)
 }
 
 // hasEtcdData wants the log and the database. Given either alone, etcd would start afresh or panic.
@@ -83,20 +80,6 @@ func (d Dir) errDataGone() error {
 	return fmt.Errorf("the identity belongs to an existing cluster, but its etcd data is missing from %s\nRestore it from a backup, or use an empty --data-dir for a new cluster", d.Etcd())
 }
 
-// checkVersion allows what Kubernetes does: the same minor version or the next.
-func (d Dir) checkVersion(writtenBy, running string) error {
-	from, err := utilversion.ParseSemantic(writtenBy)
-	if err != nil {
-		return fmt.Errorf("%s is damaged: %w\nRestore it from a backup", d.join(manifestName), err)
-	}
-	to := utilversion.MustParseSemantic(running)
-	if from.Major() != to.Major() || to.Minor() < from.Minor() || to.Minor() > from.Minor()+1 {
-		return fmt.Errorf("data directory %s was written by Kubernetes %s, and this Nacelle holds %s\nRun a Nacelle with Kubernetes %d.%d or %d.%d",
-			d, writtenBy, running, from.Major(), from.Minor(), from.Major(), from.Minor()+1)
-	}
-	return nil
-}
-
 // keepNetwork refuses changes that would strand the addresses already given out.
 func keepNetwork(made, requested cluster.Network) (cluster.Network, error) {
 	if len(requested.Services) > 0 && !slices.Equal(requested.Services, made.Services) {
@@ -105,8 +88,7 @@ func keepNetwork(made, requested cluster.Network) (cluster.Network, error) {
 	if len(requested.Pods) == 0 {
 		return made, nil
 	}
-	covers := func(wider, old netip.Prefix) bool { return wider.Overlaps(old) && wider.Bits() <= old.Bits() }
-	if !slices.EqualFunc(requested.Pods, made.Pods, covers) {
+	if !made.Pods.Within(requested.Pods) {
 		return made, fmt.Errorf("--pod-cidr is %s, but this cluster uses %s, which can only be widened\nRemove the setting, or use an empty --data-dir for a new cluster", requested.Pods, made.Pods)
 	}
 	made.Pods = requested.Pods
@@ -115,7 +97,7 @@ func keepNetwork(made, requested cluster.Network) (cluster.Network, error) {
 
 // Begin readies the directory for etcd. It discards what an interrupted founding left.
 func (p Plan) Begin(identityID string) error {
-	if err := atomicfile.RemoveLeftovers(string(p.dir)); err != nil {
+	if err := errors.Join(atomicfile.RemoveLeftovers(string(p.dir)), p.dir.DiscardRestore()); err != nil {
 		return err
 	}
 	if p.Joining {

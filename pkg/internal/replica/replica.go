@@ -89,7 +89,7 @@ func (r *Replica) Serve(ctx context.Context, ready func()) error {
 		}
 		if r.state.Load().Recovery.Epoch != r.epoch {
 			cancel()
-			return errors.New("`nacelle recover` was run; restarting to take part in the recovery")
+			return errors.New("`nacelle recover` was run, or a backup was restored; restarting to take part in the recovery")
 		}
 		<-round.Done()
 		if cancel(); ctx.Err() != nil {

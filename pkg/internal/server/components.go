@@ -63,6 +63,7 @@ func (s *server) components(ctx context.Context) []lifecycle.Component {
 		{Name: "credentials", StopWithin: 50 * time.Millisecond, Run: readyAtOnce(s.followCredentials)},
 		{Name: "sidecar", StopWithin: 200 * time.Millisecond, Run: readyAtOnce(keepCluster)},
 		{Name: "controllers", StopWithin: 800 * time.Millisecond, Run: readyAtOnce(runControllers)},
+		{Name: "snapshots", StopWithin: 200 * time.Millisecond, Run: readyAtOnce(s.snapshots.Run)},
 		{Name: "readiness", StopWithin: s.config.ShutdownDelay + 100*time.Millisecond, Run: func(ctx context.Context, ready func()) error {
 			s.started.Open()
 			if s.awaitGates(ctx) {
@@ -119,6 +120,9 @@ func (s *server) runAPI(ctx context.Context, ready func()) error {
 		Egress: func(informers informers.SharedInformerFactory) (utilnet.DialFunc, error) {
 			core := informers.Core().V1()
 			s.nodes, s.pods, s.secrets = core.Nodes().Lister(), core.Pods().Lister(), core.Secrets().Lister()
+			if s.dialsNothing {
+				return dialNothing, nil
+			}
 			router, err := tunnel.NewRouter(s.hub, s.config.DialDirectly, informers)
 			return router.Dial, err
 		},

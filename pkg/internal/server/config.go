@@ -22,6 +22,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/rotation"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/sidecar"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/snapshot"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/tunnel"
 )
 
@@ -37,6 +38,7 @@ type Config struct {
 	CertLifetime  time.Duration
 	CAFiles       rotation.CAFiles
 	Storage       StorageConfig
+	Snapshots     snapshot.ScheduleConfig
 	ShutdownDelay time.Duration
 	Verbosity     int
 
@@ -76,6 +78,7 @@ func (c *Config) Declare(set *config.Set) {
 	config.Value(set, &c.CertLifetime, "cert-lifetime", "365d", "`duration` for which certificates are valid", config.Duration(time.Minute))
 	c.CAFiles.Declare(set, "for a new cluster, or as the target of the next CA rotation")
 	c.Storage.Declare(set)
+	c.Snapshots.Declare(set)
 	config.Value(set, &c.ShutdownDelay, "shutdown-delay", "0s", "`duration` for which to go on serving, unready, after SIGTERM", config.Duration(0))
 	config.Value(set, &c.MonitorListen, "monitor-listen", "", "`address` to serve /livez, /readyz and /metrics on, in plain HTTP with no authentication", cluster.ParseListen)
 	config.Value(set, &c.ReplicaHost, "replica-host", "", "in a StatefulSet, the pod's stable DNS `name`; the identity then comes from a nacelle sidecar", cluster.ParseReplicaHost)

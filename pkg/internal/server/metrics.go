@@ -46,6 +46,7 @@ func (s *server) collect(metrics chan<- prometheus.Metric) {
 	s.collectCredentials(gauge)
 	gauge(sidecarHealthy, truth[s.sidecarProblem() == nil])
 	s.collectStorage(gauge)
+	s.collectSnapshots(gauge)
 	nodes := s.nodeStatuses()
 	gauge(nodeCount, int64(len(nodes)))
 	for _, node := range nodes {

@@ -10,6 +10,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/replica"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/snapshot"
 )
 
 // prepareReplica needs the sidecar only once in a pod's life: its files outlast a restart of either container.
@@ -32,6 +33,13 @@ func (s *server) prepareReplica(ctx context.Context) error {
 	cfg.Cluster.Endpoint = state.Endpoint
 	s.plan, err = cfg.DataDir.PlanReplica(state, cfg.ReplicaHost.Ordinal, cfg.Cluster.Network)
 	if err := s.configure(ctx, err); err != nil {
+		return err
+	}
+	id, err := snapshot.ReadIdentity(cfg.Run())
+	if err != nil {
+		return err
+	}
+	if err := s.snapshotBeforeUpgrade(ctx, id); err != nil {
 		return err
 	}
 	s.replica = replica.New(replica.Config{

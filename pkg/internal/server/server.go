@@ -22,6 +22,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/replica"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/sidecar"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/snapshot"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/tunnel"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/upstream"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/version"
@@ -32,6 +33,7 @@ type parts struct {
 	etcd        *etcd.Member
 	api         *apiserver.Server
 	controllers *controllers.Controllers
+	snapshots   *snapshot.Schedule
 }
 
 type server struct {
@@ -45,6 +47,8 @@ type server struct {
 	secrets  corelisters.SecretLister
 	// etcdCAs is the bundle as it was before etcd read it.
 	etcdCAs []byte
+	// dialsNothing is set in a throwaway control plane.
+	dialsNothing bool
 
 	// A server has either its sidecar in its own process, and no peers, or is a replica.
 	sidecar    *sidecar.Sidecar
@@ -59,15 +63,20 @@ type server struct {
 	began   time.Time
 }
 
-// Run serves until ctx ends. Everything that can be wrong with the settings or
-// the data directory is found before anything is written. Upstream keeps state
-// in globals, so the process must exit when Run returns.
-func Run(ctx context.Context, cfg Config) error {
+func newServer(cfg Config) *server {
 	s := &server{
 		config: cfg, began: time.Now(), started: lifecycle.NewGate("started"),
 		sidecarSettled: lifecycle.NewGate("sidecar"), notDraining: lifecycle.NewGate("not-draining"),
 	}
 	s.notDraining.Open()
+	return s
+}
+
+// Run serves until ctx ends. Everything that can be wrong with the settings or
+// the data directory is found before anything is written. Upstream keeps state
+// in globals, so the process must exit when Run returns.
+func Run(ctx context.Context, cfg Config) error {
+	s := newServer(cfg)
 	apiserver.SkipLookupOfNodeNames()
 	if cfg.Cluster.Tunnel {
 		s.hub = tunnel.NewHub()
@@ -121,6 +130,9 @@ func (s *server) prepareAlone(ctx context.Context) error {
 		return fmt.Errorf("making the identity: %w", err)
 	}
 	s.identityID = id.ID
+	if err := s.snapshotBeforeUpgrade(ctx, id); err != nil {
+		return err
+	}
 	return s.plan.Begin(id.ID)
 }
 
@@ -150,13 +162,14 @@ func (s *server) configure(ctx context.Context, planErr error) (err error) {
 
 func (c *Config) newParts(settings cluster.Settings) (parts, error) {
 	var p parts
-	var errs [3]error
+	var errs [4]error
 	run := c.Run()
 	p.etcd, errs[0] = c.newMember()
 	p.api, errs[1] = apiserver.New(apiserver.Config{Cluster: settings, Run: run, Args: c.APIServerArgs})
 	p.controllers, errs[2] = controllers.New(controllers.Config{
 		Network: settings.Network, Run: run, CertLifetime: c.CertLifetime, ManagerArgs: c.ManagerArgs, SchedulerArgs: c.SchedulerArgs,
 	})
+	p.snapshots, errs[3] = c.newSchedule(p.etcd)
 	return p, errors.Join(errs[:]...)
 }
 

@@ -41,6 +41,7 @@ func (s *server) report(ctx context.Context) status.Report {
 		Version:           version.Nacelle(),
 		KubernetesVersion: version.Kubernetes,
 		Storage:           s.etcd.Storage(),
+		Snapshots:         s.snapshots.Status(),
 		Nodes:             s.nodeStatuses(),
 		Rotations:         s.rotations(),
 		Warnings:          s.warnings(),
@@ -130,6 +131,7 @@ func (s *server) nodeStatuses() []status.Node {
 func (s *server) warnings() []string {
 	warnings := append([]string{}, s.storageWarnings()...)
 	warnings = append(warnings, s.credentialWarnings()...)
+	warnings = append(warnings, s.snapshotWarnings()...)
 	if hint := s.noNodesHint(); hint != "" {
 		warnings = append(warnings, hint)
 	}

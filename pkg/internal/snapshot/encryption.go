@@ -23,6 +23,9 @@ const (
 	maxWorkFactor = 19
 )
 
+// ErrNeedsKey means that no key, or no passphrase, was given for a backup that needs it.
+var ErrNeedsKey = errors.New("the backup is encrypted")
+
 // ParseRecipient reads a public key of age. Its error doesn't repeat the text, which may be the private one.
 func ParseRecipient(text string) (age.Recipient, error) {
 	recipient, err := age.ParseX25519Recipient(text)
@@ -123,11 +126,11 @@ func (k Keys) decrypt(source *bufio.Reader) (*bufio.Reader, error) {
 	case !isMismatch:
 		return nil, damaged(err)
 	case slices.Contains(mismatch.StanzaTypes, "scrypt") && k.Passphrase == "":
-		return nil, errors.New("the backup is encrypted with a passphrase\nGive it with --passphrase-file")
+		return nil, fmt.Errorf("%w with a passphrase\nGive it with --passphrase-file", ErrNeedsKey)
 	case slices.Contains(mismatch.StanzaTypes, "scrypt"):
 		return nil, errors.New("the passphrase is wrong\nGive the one that the backup was saved with")
 	case len(k.Given) == 0:
-		return nil, errors.New("the backup is encrypted to a key\nGive a recipient's private key, or what `nacelle snapshot key` printed, with --key-file")
+		return nil, fmt.Errorf("%w to a key\nGive a recipient's private key, or what `nacelle snapshot key` printed, with --key-file", ErrNeedsKey)
 	default:
 		return nil, errors.New("the key is wrong: the backup is encrypted to another\nGive a recipient's private key, or what `nacelle snapshot key` printed for that cluster")
 	}

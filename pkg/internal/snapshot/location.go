@@ -25,11 +25,28 @@ func Locate(text string, s3 S3Config) (store Store, name string, err error) {
 	case text == "" || strings.Contains(text, "://"):
 		return nil, "", errors.New("want the name of a file, or s3://BUCKET/PATH")
 	}
-	if info, err := os.Stat(text); err == nil && info.IsDir() {
+	if isFolder(text) {
 		return Folder(text), "", nil
 	}
 	folder, name := filepath.Split(text)
 	return Folder(filepath.Clean(folder)), name, nil
+}
+
+// LocateFolder is Locate for what must be a folder or a prefix.
+func LocateFolder(text string, s3 S3Config) (Store, error) {
+	if strings.HasPrefix(text, s3Scheme) && !strings.HasSuffix(text, "/") {
+		text += "/"
+	}
+	store, _, err := Locate(text, s3)
+	if _, isLocal := store.(Folder); isLocal && !isFolder(text) {
+		return nil, errors.New(text + " is not a folder")
+	}
+	return store, err
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 // Open returns the content of the backup that a user named. "-" is the standard input.

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-const progressPeriod = 2 * time.Second
+const progressPeriod = time.Second
 
 // Bytes prints a size for a person.
 type Bytes int64
@@ -18,7 +18,7 @@ func (b Bytes) String() string {
 	return fmt.Sprintf("%.1f MiB", float64(b)/(1<<20))
 }
 
-// Progress counts what is written to it, and says every few seconds how far it
+// Progress counts what is written to it, and says every second how far it
 // is. It prints whole lines, since they often go to a log.
 type Progress struct {
 	out         io.Writer

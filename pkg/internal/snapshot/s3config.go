@@ -21,7 +21,7 @@ import (
 const (
 	s3Scheme = "s3://"
 	// s3Silence is how long a connection may carry nothing in either direction.
-	s3Silence = 30 * time.Second
+	s3Silence = 20 * time.Second
 )
 
 // S3Config says how S3 is reached. Credentials are no setting, so that they stay out of command lines and ConfigMaps.
@@ -78,7 +78,7 @@ func (c S3Config) Bucket(prefix S3URL) (*Bucket, error) {
 	transport.DialContext = dialWithSilenceLimit
 	keys := credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}})
 	client, err := minio.New(c.Endpoint.Host, &minio.Options{
-		Creds: keys, Secure: secure, Region: cmp.Or(c.Region, os.Getenv("AWS_REGION")), Transport: transport, MaxRetries: 3,
+		Creds: keys, Secure: secure, Region: cmp.Or(c.Region, os.Getenv("AWS_REGION")), Transport: transport, MaxRetries: 2,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("--s3-endpoint: %w", err)

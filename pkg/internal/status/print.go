@@ -17,6 +17,7 @@ func (r Report) Text(now time.Time) string {
 	fmt.Fprintf(table, "Nacelle %s, Kubernetes %s: %s\n", r.Version, r.KubernetesVersion, either(r.Healthy, "healthy", "UNHEALTHY"))
 	fmt.Fprintf(table, "Endpoint: %s\n", cmp.Or(r.Endpoint, "none"))
 	fmt.Fprintf(table, "Storage: %s\n", r.Storage)
+	r.Snapshots.print(table, now)
 
 	fmt.Fprintln(table, "\nCOMPONENT\tSTATE")
 	for _, component := range r.Components {

@@ -21,6 +21,7 @@ type Report struct {
 	// Members is empty for a server that can have no peers.
 	Members     []Member     `json:"members,omitempty"`
 	Storage     Storage      `json:"storage"`
+	Snapshots   Snapshots    `json:"snapshots"`
 	Credentials []Credential `json:"credentials"`
 	Rotations   []Rotation   `json:"rotations"`
 	Nodes       []Node       `json:"nodes"`

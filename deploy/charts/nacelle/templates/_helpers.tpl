@@ -71,7 +71,8 @@ labels:
 {{- toYaml (merge (dict
   "endpoint" (include "nacelle.endpoint" .)
   "san" (.Values.sans | default list)
-  "storageQuota" .Values.storage.quota
+  "storageQuota" (.Values.storage.quota | default "")
+  "storageVolumeSize" .Values.storage.size
   "listen" ":6443"
   "monitorListen" ":8080"
   "shutdownDelay" "5s"
@@ -79,7 +80,7 @@ labels:
   "controllerManagerArg" ($args.controllerManager | default list)
   "schedulerArg" ($args.scheduler | default list)
   "etcdArg" ($args.etcd | default list)
-) .Values.cluster) }}
+) (include "nacelle.backupConfig" . | fromJson) .Values.cluster) }}
 {{- end }}
 
 {{- define "nacelle.env" -}}

@@ -32,6 +32,21 @@ spec:
           labels: {severity: warning, {{ $labels }}}
           annotations:
             summary: The database of {{ $tenant }} is over 80% of its quota, at which writes are refused. Raise storage.quota.
+        {{- with include "nacelle.backupSeconds" . | int64 }}
+        - alert: NacelleBackupsFailing
+          expr: max by (job, place) (nacelle_snapshot_failing{ {{- $job -}} }) == 1
+          for: 30m
+          labels: {severity: warning, {{ $labels }}}
+          annotations:
+            summary: Backups of {{ $tenant }} to {{ "{{ $labels.place }}" }} keep failing. Run `{{ $kubectl }} exec statefulset/{{ $.Release.Name }} -- nacelle status` for the reason.
+        # The time is 0 until the first one is taken.
+        - alert: NacelleBackupsStale
+          expr: time() - max by (job, place) (nacelle_snapshot_last_timestamp_seconds{ {{- $job -}} }) > {{ mul 2 . }}
+          for: 1h
+          labels: {severity: critical, {{ $labels }}}
+          annotations:
+            summary: The newest backup of {{ $tenant }} in {{ "{{ $labels.place }}" }} is missing, or over two intervals old. Run `{{ $kubectl }} exec statefulset/{{ $.Release.Name }} -- nacelle status` for the reason.
+        {{- end }}
         # Renewal is due with a third of the lifetime left, and this fires with a fifth. CAs have a lifetime of their own.
         # The sample's time, not the present, keeps a short lifetime from firing between two scrapes.
         {{- $expiry := printf "nacelle_credential_expiry_timestamp_seconds{%s,name!~\".*-ca\"}" $job }}

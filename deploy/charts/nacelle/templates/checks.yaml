@@ -26,3 +26,7 @@
 {{- if and .Values.join.publish (not $host) (ne .Values.service.type "LoadBalancer") }}
   {{- fail "join.publish needs an address for workers to join; set endpoint, or service.type=LoadBalancer" }}
 {{- end }}
+{{- $s3 := (.Values.backups).s3 | default dict }}
+{{- if and (or $s3.url (hasPrefix "s3://" ((.Values.restore).from | default ""))) (not $s3.endpoint) }}
+  {{- fail "an S3 URL needs backups.s3.endpoint, such as https://s3.eu-west-1.amazonaws.com" }}
+{{- end }}

@@ -17,7 +17,7 @@ spec:
       annotations: {{ include "nacelle.overlay" (list .Values.podAnnotations $own) }}
     spec:
       serviceAccountName: {{ .Release.Name | quote }}
-      # Only the sidecar gets a token, from the volume below.
+      # Only the sidecar and a restore get a token, from the volume below.
       automountServiceAccountToken: false
       # A Service named nacelle would otherwise set NACELLE_* variables.
       enableServiceLinks: false
@@ -53,12 +53,17 @@ spec:
               {{- include "nacelle.selector" $ | nindent 14 }}
         {{- end }}
       {{- end }}
+      {{- if (.Values.restore).from }}
+      initContainers:
+        {{- include "nacelle.restoreContainer" . | nindent 8 }}
+      {{- end }}
       containers:
         - name: server
           {{- include "nacelle.container" . | nindent 10 }}
           args: [server]
           env:
             {{- include "nacelle.env" . | nindent 12 }}
+            {{- include "nacelle.s3Env" . | nindent 12 }}
             {{- range .Values.extraEnv }}
             - {{ toJson . }}
             {{- end }}
@@ -118,6 +123,11 @@ spec:
                   items: [{key: ca.crt, path: ca.crt}]
               - downwardAPI:
                   items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
+        {{- if and (.Values.restore).from (.Values.restore).keySecret }}
+        # Optional, so that it can be deleted after the restore.
+        - name: restore-keys
+          secret: {secretName: {{ toJson .Values.restore.keySecret }}, optional: true}
+        {{- end }}
         {{- range .Values.extraVolumes }}
         - {{ toJson . }}
         {{- end }}

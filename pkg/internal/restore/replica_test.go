@@ -1,0 +1,107 @@
+package restore
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/datadir"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/identity"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/snapshot"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/version"
+	"github.com/nacelle-k8s/nacelle/test/want"
+)
+
+const fixtures = "../../../test/server/testdata/format-1/"
+
+// newReplica returns replica 0 of a new tenant.
+func newReplica(t *testing.T) Replica {
+	host, err := cluster.ParseReplicaHost("acme-0.acme-peers.test")
+	want.NoError(t, err)
+	keys, err := snapshot.ReadKeyFile(fixtures + "test-only.key")
+	want.NoError(t, err)
+	open := func(*identity.Identity) (*snapshot.Reader, error) {
+		file, err := os.Open(fixtures + "backup.tar.gz.age")
+		want.NoError(t, err)
+		t.Cleanup(func() { _ = file.Close() })
+		backup, err := snapshot.NewReader(file, snapshot.Keys{Given: keys})
+		backup.Manifest.KubernetesVersion = version.Kubernetes
+		return backup, err
+	}
+	backup, err := open(nil)
+	want.NoError(t, err)
+	return Replica{
+		Restore: Restore{Dir: datadir.Dir(t.TempDir()), Progress: io.Discard},
+		Host:    host, Store: identity.File(filepath.Join(t.TempDir(), "secret")), Settings: backup.Settings, Source: "first", Open: open,
+	}
+}
+
+// cutOff is a store whose caller dies in Save, before or after the write.
+type cutOff struct {
+	identity.Store
+	written bool
+}
+
+func (c cutOff) Save(ctx context.Context, id *identity.Identity) (err error) {
+	if c.written {
+		err = c.Store.Save(ctx, id)
+	}
+	return errors.Join(err, errors.New("cut off"))
+}
+
+// wantRestores requires that the server would start on data of that many restores.
+func wantRestores(t *testing.T, r Replica, count int64) {
+	t.Helper()
+	id, err := r.Store.Load(t.Context())
+	want.NoError(t, err)
+	want.Equal(t, id.Recovery.Epoch, count)
+	plan, err := r.Dir.PlanReplica(rundir.State{IdentityID: id.ID, Founded: id.Founded, Recovery: id.Recovery, Replicas: 3}, 0, r.Settings.Network)
+	want.NoError(t, err)
+	want.Equal(t, plan.Founding || plan.Joining || plan.Recovering, false)
+	setAside, _ := filepath.Glob(filepath.Join(string(r.Dir), "replaced-*", "identity.json.age"))
+	want.Equal(t, int64(len(setAside)), count-1)
+}
+
+func TestEachBackupIsRestoredOnceWhereverThePodDies(t *testing.T) {
+	for _, written := range []bool{false, true} {
+		r := newReplica(t)
+		for i, source := range []string{"first", "second"} {
+			r.Source, r.Force = source, i > 0
+			dying := r
+			dying.Store = cutOff{r.Store, written}
+			want.Error(t, dying.Run(t.Context()), "cut off")
+			for range 2 {
+				want.NoError(t, r.Run(t.Context()))
+				wantRestores(t, r, int64(i+1))
+			}
+		}
+		r.Source = "first" // as after a rollback of the release
+		want.NoError(t, r.Run(t.Context()))
+		wantRestores(t, r, 2)
+	}
+}
+
+func TestReplicaRefuses(t *testing.T) {
+	r := newReplica(t)
+	r.Settings.Network = cluster.Network{}.WithDefaults()
+	want.Error(t, r.Run(t.Context()), "Set cluster.serviceCIDR={10.77.0.0/16}")
+
+	r = newReplica(t)
+	want.NoError(t, r.Run(t.Context()))
+	r.Source = "second"
+	want.Error(t, r.Run(t.Context()), "Set restore.force")
+	wantRestores(t, r, 1)
+
+	_, err := identity.Update(t.Context(), r.Store, func(id *identity.Identity) (bool, error) {
+		id.ID = "another"
+		return true, nil
+	})
+	want.NoError(t, err)
+	r.Force = true
+	want.Error(t, r.Run(t.Context()), "this tenant is cluster another")
+}
