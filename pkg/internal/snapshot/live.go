@@ -35,7 +35,7 @@ func (l Live) Take(ctx context.Context, save func(Backup) error) error {
 		}
 		// Keys that were the same before and after are those under which the database holds its Secrets.
 		header, err := ReadHeader(l.Data, l.Run)
-		if err == nil && !slices.Equal(before.Identity.EncryptionKeys, header.Identity.EncryptionKeys) {
+		if err == nil && !slices.EqualFunc(before.Identity.EncryptionKeys, header.Identity.EncryptionKeys, sameKey) {
 			_ = database.Close()
 			continue
 		}
@@ -47,6 +47,8 @@ func (l Live) Take(ctx context.Context, save func(Backup) error) error {
 	}
 	return errors.New("the encryption key is being rotated\nTry again in a moment")
 }
+
+func sameKey(a, b identity.Key) bool { return a.Name == b.Name && a.Active == b.Active }
 
 // ReadHeader describes the cluster from the server's files.
 func ReadHeader(data datadir.Dir, run rundir.Dir) (header Header, err error) {

@@ -24,6 +24,7 @@ func TestAlertsFireOnlyWhenTheyShould(t *testing.T) {
 	}
 	for cases, values := range map[string]string{
 		"alerts.yaml":                everything,
+		"alerts-backups.yaml":        `{backups: {interval: 1h}, monitoring: {alertRules: true}}`,
 		"alerts-short-lifetime.yaml": `{cluster: {certLifetime: 0.5h20m}, monitoring: {alertRules: true}}`,
 	} {
 		rules := decode[struct{ Spec json.RawMessage }](t, acme(values).render(t), "PrometheusRule/acme").Spec

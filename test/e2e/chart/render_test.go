@@ -32,6 +32,8 @@ endpoint: acme.example.com
 ingress: {enabled: true, className: nginx}
 tlsRoute: {enabled: true, parentRefs: [{name: shared, namespace: gateways, sectionName: tls}]}
 join: {publish: true}
+backups: {s3: {url: "s3://backups/acme", endpoint: "https://s3.example.test", credentialsSecret: s3}}
+restore: {from: "s3://backups/acme/first", keySecret: backup-key}
 networkPolicy: {apiFrom: [{ipBlock: {cidr: 192.0.2.0/24}}]}
 monitoring: {serviceMonitor: true, alertRules: true, dashboard: true, labels: {release: prometheus}}
 `
