@@ -35,6 +35,24 @@ join:
   publish: false
   ttl: 24h
 
+# Your own CA, an intermediate included: a Secret with tls.crt and tls.key. A new tenant
+# starts with it, and a running one moves to it at the next rotate.ca.
+ca:
+  secretName: ""
+
+# Raise a number to rotate that credential once. No pod is replaced. See docs/rotation.md.
+rotate:
+  certs: 0
+  ca: 0
+  etcdCA: 0 # restarts each replica in turn
+  serviceAccountKey: 0
+  encryptionKey: 0
+  admin: 0
+  # These also change a rotation that a number above has begun.
+  overlap: 30d # for ca and serviceAccountKey: the time to restart programs that read their CA or token only once
+  skipNodes: [] # go on without these nodes, which must then join again
+  skipPods: false # drop the service-account key before pods' tokens have been refreshed
+
 # The tenant cluster's own settings, as in `nacelle server --help`. Its ranges may overlap the hosting cluster's.
 cluster:
   serviceCIDR: [10.96.0.0/12] # fixed at the first install

@@ -15,6 +15,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/filelock"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/tunnel"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/version"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/worker"
 )
@@ -32,6 +33,7 @@ type agent struct {
 	// trust is nil until the cluster has said which CAs it has.
 	trust              atomic.Pointer[cluster.Trust]
 	kubelet, kubeProxy restartable
+	kubeletDoor        tunnel.Door
 	// servesNameOnly says which of its two serving certificates the kubelet uses.
 	servesNameOnly atomic.Bool
 }

@@ -101,7 +101,9 @@ func (n *node) start(ctx context.Context) {
 	n.health.watch(gates)
 }
 
-func (n *node) server() tunnel.Server { return tunnel.Server{Endpoint: n.Endpoint, TLS: agentTLS} }
+func (n *node) server() tunnel.Server {
+	return tunnel.Server{Endpoint: n.Endpoint, TLS: agentTLS, Kubelet: &n.kubeletDoor}
+}
 
 func (n *node) runTunnel(ctx context.Context, connected *lifecycle.Gate) error {
 	if awaitCertificate(ctx, worker.AgentCert) {

@@ -10,10 +10,18 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
 	"k8s.io/apimachinery/pkg/util/wait"
+	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/worker"
 )
 
-const kubeletStartTimeout = time.Minute
+const (
+	kubeletStartTimeout = time.Minute
+	podsKnownTimeout    = 20 * time.Second
+)
 
 // restartable is a child that reads its CAs and certificates only at start.
 type restartable struct {
@@ -56,8 +64,39 @@ func (r *restartable) restart(ctx context.Context) error {
 	}
 }
 
-// restartKubelet returns when the new one is healthy.
+// restartKubelet holds logs and exec back until the new kubelet knows its pods again.
 func (a *agent) restartKubelet(ctx context.Context) error {
+	return a.kubeletDoor.CloseWhile(ctx, func() error {
+		before := countPods(ctx)
+		if err := a.replaceKubelet(ctx); err != nil {
+			return err
+		}
+		// It runs out if a pod has gone meanwhile.
+		_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, podsKnownTimeout, true, func(ctx context.Context) (bool, error) {
+			return countPods(ctx) >= before, nil
+		})
+		return nil
+	})
+}
+
+// countPods returns -1 if the kubelet doesn't say.
+func countPods(ctx context.Context) int {
+	conn, err := grpc.NewClient("unix://"+worker.KubeletDir+"/pod-resources/kubelet.sock", grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		return -1
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	pods, err := podresources.NewPodResourcesListerClient(conn).List(ctx, &podresources.ListPodResourcesRequest{})
+	if err != nil {
+		return -1
+	}
+	return len(pods.GetPodResources())
+}
+
+// replaceKubelet returns when the new one is healthy.
+func (a *agent) replaceKubelet(ctx context.Context) error {
 	var err error
 	if a.ownsKubelet {
 		err = a.kubelet.restart(ctx)

@@ -2,8 +2,8 @@ package apiserver
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"reflect"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -26,7 +26,8 @@ func followRenewals(cfg *kubeletclient.KubeletClientConfig, dial utilnet.DialFun
 		files.CAFile: kubeletclient.MakeTransport,
 		"":           kubeletclient.MakeInsecureTransport,
 	} {
-		ours, oursErr := renewing.New(caFile, files.CertFile, dial)
+		following, oursErr := renewing.New(caFile, files.CertFile, dial)
+		ours := &retryReads{following}
 		cached, cachedErr := get(cfg)
 		if err := errors.Join(oursErr, cachedErr); err != nil {
 			return nil, err
@@ -34,7 +35,7 @@ func followRenewals(cfg *kubeletclient.KubeletClientConfig, dial utilnet.DialFun
 		replaceInside(cached, ours)
 		// Anything else would dial kubelets past the tunnel.
 		if again, err := get(cfg); err != nil || !wraps(again, ours) {
-			return nil, fmt.Errorf("client-go doesn't share its transports; is its feature gate ClientsAllowTLSCacheGC off? %w", err)
+			return nil, errors.New("client-go doesn't share its transports; is its feature gate ClientsAllowTLSCacheGC off?")
 		}
 		held = append(held, cached)
 	}
@@ -55,4 +56,19 @@ func replaceInside(transport, with http.RoundTripper) {
 func wraps(outer, inner http.RoundTripper) bool {
 	wrapper, ok := outer.(utilnet.RoundTripperWrapper)
 	return outer == inner || ok && wraps(wrapper.WrappedRoundTripper(), inner)
+}
+
+// retryReads covers a request for logs that set out on a kept connection just as its kubelet restarted.
+type retryReads struct{ *renewing.Transport }
+
+func (r *retryReads) RoundTrip(request *http.Request) (*http.Response, error) {
+	reused := false
+	traced := request.WithContext(httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
+		GotConn: func(info httptrace.GotConnInfo) { reused = info.Reused },
+	}))
+	response, err := r.Transport.RoundTrip(traced)
+	if err != nil && reused && request.Method == http.MethodGet && request.Body == nil && request.Context().Err() == nil {
+		return r.Transport.RoundTrip(request)
+	}
+	return response, err
 }

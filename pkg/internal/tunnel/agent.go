@@ -62,5 +62,11 @@ func (s Server) serveStream(ctx context.Context, from net.Conn) {
 		s.prove(ctx, from)
 		return
 	}
+	leave, err := s.Kubelet.enter(address)
+	if err != nil {
+		_ = writeLine(from, err.Error())
+		return
+	}
+	defer leave()
 	relay(from, func() (net.Conn, error) { return dialDirectly(ctx, "tcp", address) })
 }

@@ -80,7 +80,7 @@ func (r *Router) Dial(ctx context.Context, network, address string) (net.Conn, e
 	case slices.ContainsFunc(r.direct, func(d Destination) bool { return d.matches(host, port) }):
 		return dialDirectly(ctx, network, address)
 	case node != nil:
-		return r.dialFromNode(ctx, node.Name, target)
+		return knock(ctx, func() (net.Conn, error) { return r.dialFromNode(ctx, node.Name, target) })
 	default:
 		return r.dialFromAnyNode(ctx, host, address)
 	}

@@ -26,6 +26,8 @@ type Server struct {
 	Endpoint cluster.Endpoint
 	// TLS returns the trusted CAs and the agent's certificate as they are now.
 	TLS func() (*tls.Config, error)
+	// Kubelet may be nil.
+	Kubelet *Door
 }
 
 func (s Server) connect(ctx context.Context) (net.Conn, error) {

@@ -56,6 +56,12 @@ spec:
           labels: {severity: critical, {{ $labels }}}
           annotations:
             summary: A certificate of {{ $tenant }} is overdue for renewal. Read `{{ $kubectl }} logs {{ $pod }} -c sidecar`.
+        - alert: NacelleCAExpiresSoon
+          expr: min by (job, name) (nacelle_credential_expiry_timestamp_seconds{ {{- $job -}} ,name=~".*-ca"}) - time() < 365 * 86400
+          for: 15m
+          labels: {severity: warning, {{ $labels }}}
+          annotations:
+            summary: The {{ "{{ $labels.name }}" }} of {{ $tenant }} expires within a year. Raise rotate.ca, or rotate.etcdCA for etcd's.
         - alert: NacelleSidecarUnhealthy
           expr: nacelle_sidecar_healthy{ {{- $job -}} } == 0
           for: 10m

@@ -2,6 +2,8 @@ apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   {{- include "nacelle.metadata" (list . "") | nindent 2 }}
+  annotations:
+    nacelle.io/rotate: {{ include "nacelle.rotate" . | toJson }}
 spec:
   replicas: {{ .Values.replicas }}
   serviceName: {{ .Release.Name }}-peers
@@ -99,6 +101,10 @@ spec:
             {{- if .Values.join.publish }}
             - {{ print "--publish-join=" .Values.join.ttl | quote }}
             {{- end }}
+            {{- with include "nacelle.caDir" . }}
+            - --ca-cert={{ . }}/tls.crt
+            - --ca-key={{ . }}/tls.key
+            {{- end }}
           env:
             {{- include "nacelle.env" . | nindent 12 }}
             - {name: NACELLE_TENANT, value: {{ .Release.Name | quote }}}
@@ -108,7 +114,14 @@ spec:
             - {name: run, mountPath: /run/nacelle}
             - {name: config, mountPath: /etc/nacelle, readOnly: true}
             - {name: hosting-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+            {{- with include "nacelle.caDir" . }}
+            - {name: own-ca, mountPath: {{ . }}, readOnly: true}
+            {{- end }}
       volumes:
+        {{- with (.Values.ca).secretName }}
+        - name: own-ca
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
         # In memory, so that no private key reaches a disk.
         - name: run
           emptyDir: {medium: Memory, sizeLimit: 16Mi}

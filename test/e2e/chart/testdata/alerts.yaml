@@ -13,6 +13,7 @@ tests:
       - {series: 'nacelle_storage_used_bytes{job="nacelle/tenants/acme",pod="acme-0"}', values: 79x30}
       - {series: 'nacelle_storage_quota_bytes{job="nacelle/tenants/acme",pod="acme-0"}', values: 100x30}
       - {series: 'nacelle_credential_expiry_timestamp_seconds{job="nacelle/tenants/acme",pod="acme-0",name="serving"}', values: 6393600x30} # day 74
+      - {series: 'nacelle_credential_expiry_timestamp_seconds{job="nacelle/tenants/acme",pod="acme-0",name="cluster-ca"}', values: 31622400x30} # day 366
       - {series: 'nacelle_sidecar_healthy{job="nacelle/tenants/acme",pod="acme-0"}', values: 1x15 0x5 1x8}
       - {series: 'nacelle_tunnel_connected{job="nacelle/tenants/acme",pod="acme-0",node="worker"}', values: 0x30}
       - {series: 'nacelle_tunnel_connected{job="nacelle/tenants/acme",pod="acme-1",node="worker"}', values: 1x30}
@@ -37,7 +38,8 @@ tests:
       - {series: 'nacelle_storage_used_bytes{job="nacelle/tenants/acme",pod="acme-0"}', values: 81x30}
       - {series: 'nacelle_storage_quota_bytes{job="nacelle/tenants/acme",pod="acme-0"}', values: 100x30}
       - {series: 'nacelle_credential_expiry_timestamp_seconds{job="nacelle/tenants/acme",pod="acme-0",name="serving"}', values: 6220800x30} # day 72
-      - {series: 'nacelle_credential_expiry_timestamp_seconds{job="nacelle/tenants/acme",pod="acme-0",name="admin"}', values: 6220800x30}
+      - {series: 'nacelle_credential_expiry_timestamp_seconds{job="nacelle/tenants/acme",pod="acme-0",name="admin-kubeconfig"}', values: 6220800x30}
+      - {series: 'nacelle_credential_expiry_timestamp_seconds{job="nacelle/tenants/acme",pod="acme-0",name="cluster-ca"}', values: 31449600x30} # day 364
       - {series: 'nacelle_sidecar_healthy{job="nacelle/tenants/acme",pod="acme-0"}', values: 0x30}
       - {series: 'nacelle_tunnel_connected{job="nacelle/tenants/acme",pod="acme-0",node="worker"}', values: 0x30}
       - {series: 'nacelle_tunnel_connected{job="nacelle/tenants/acme",pod="acme-1",node="worker"}', values: 0x30}
@@ -54,6 +56,7 @@ tests:
           - {labels: '{alertname="NacelleEtcdHasNoLeader",severity="critical"}', value: 1}
           - {labels: '{alertname="NacelleStorageNearlyFull",severity="warning"}', value: 1}
           - {labels: '{alertname="NacelleCertificateNotRenewed",severity="critical"}', value: 1}
+          - {labels: '{alertname="NacelleCAExpiresSoon",severity="warning"}', value: 1}
           - {labels: '{alertname="NacelleSidecarUnhealthy",severity="warning"}', value: 1}
           - {labels: '{alertname="NacelleTunnelDown",severity="warning"}', value: 1}
           - {labels: '{alertname="NacelleAPIErrors",severity="warning"}', value: 1}
