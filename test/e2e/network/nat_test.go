@@ -4,11 +4,13 @@
 package network
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -133,9 +135,7 @@ func TestAgentDaemonSetRollsOneNodeAtATime(t *testing.T) {
 	const next = "lab.test/nacelle:next"
 	c := rig.Start(t, "--dns=false", "--agent-image", rig.AgentImage)
 	c.Images = append(c.Images, c.BuildAgentImage(), c.BuildAgentImage().As(next))
-	for _, name := range []string{"one", "two"} {
-		c.JoinKubeadm(c.Machine(name))
-	}
+	machines := []*rig.Machine{c.JoinKubeadm(c.Machine("one")), c.JoinKubeadm(c.Machine("two"))}
 	daemonSet := func() *appsv1.DaemonSet {
 		found, err := c.Client.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(t.Context(), "nacelle-agent", metav1.GetOptions{})
 		c.Must(err)
@@ -151,6 +151,19 @@ func TestAgentDaemonSetRollsOneNodeAtATime(t *testing.T) {
 	container := c.ContainerID("web")
 
 	c.StopServer()
+	// The outage lasts for several of the kubelets' probes, as a real upgrade does.
+	stopped := time.Now()
+	c.Eventually("both agents to have missed the server for a while", func() error {
+		for _, m := range machines {
+			if err := rig.Printed(m.Try("curl", "-sS", "http://127.0.0.1:6447/readyz"), "tunnel"); err != nil {
+				return err
+			}
+		}
+		if time.Since(stopped) < 8*time.Second {
+			return errors.New("not long enough")
+		}
+		return nil
+	})
 	c.StartServer("--dns=false", "--agent-image", next)
 	c.Eventually("the roll to finish", func() error {
 		current := daemonSet()
