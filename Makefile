@@ -8,7 +8,7 @@ TOOLS := $(CURDIR)/.tools
 WITH_BINARY := NACELLE_TEST_BINARY=$(CURDIR)/bin/nacelle
 LAB_TEST := $(WITH_BINARY) PATH="$(TOOLS)/bin:$$PATH" go test -count=1 -p 2 -ldflags='-s -w'
 
-.PHONY: help build image run test lint e2e lab-tools replicas conformance conformance-slice release-check clean
+.PHONY: help build image run test lint e2e lab-tools rotation replicas conformance conformance-slice release-check clean
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  make %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -48,6 +48,10 @@ e2e: build lab-tools ## Run real workers in the lab; needs root on Debian; RUN p
 
 replicas: build lab-tools ## Put three replicas through every fault; RUN picks tests
 	$(LAB_TEST) -vet=off -tags lab,long -timeout 60m -v -run '$(RUN)' ./test/e2e/replicas
+
+rotation: build lab-tools ## Rotate every credential under load, and through kills; RUN picks tests
+	$(LAB_TEST) -vet=off -tags lab,long -timeout 90m -v -run '$(RUN)' ./test/e2e/rotation
+	$(LAB_TEST) -vet=off -tags long -timeout 60m -v -run TestKillTwice ./test/server
 
 conformance: build lab-tools ## Run upstream's conformance suite in the lab; FOCUS picks tests
 	$(LAB_TEST) -vet=off -tags lab ./test/images

@@ -205,7 +205,8 @@ func rotateToAnIntermediate(t *testing.T, s *localserver.Server) {
 	alice, err := clientcmd.RESTConfigFromKubeConfig([]byte(s.Nacelle(t, "kubeconfig", "--user", "alice").OK(t)))
 	must(t, err)
 
-	wantText(t, rotate(t, s, "ca", "--overlap", "0", "--skip-node", "Elsewhere"), "phase sign", "phase drop", "has ended")
+	wantText(t, rotate(t, s, "ca", "--overlap", "0", "--skip-node", "Elsewhere"), "has ended")
+	wantText(t, s.Log(t), `kind="ca" phase="sign"`, `kind="ca" phase="drop"`)
 	wantUnauthorized(t, s.WithCertificate(t, old.CertData, old.KeyData))
 	_, err = whoAmI(t, localserver.Client(t, alice))
 	must(t, err)

@@ -1,8 +1,12 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -20,10 +24,12 @@ var phasesOf = map[string][]string{
 	"encryption-key":      {"trust", "sign", "replicate", "drop"},
 }
 
+type storedRotation struct{ ID, Kind, Phase string }
+
 type storedKey struct{ Name string }
 
 type storedIdentity struct {
-	Rotations                                                              []struct{ Kind, Phase string }
+	Rotations                                                              []storedRotation
 	ClusterCAs, FrontProxyCAs, EtcdCAs, ServiceAccountKeys, EncryptionKeys []storedKey
 }
 
@@ -39,16 +45,15 @@ func killAtEveryPhase(t *testing.T, s *localserver.Server, times int, kinds ...s
 	for i := range secrets {
 		createSecret(t, s.Admin(t), fmt.Sprint(prefix, i), fmt.Sprint("value-", i))
 	}
-	killedAt := map[string][]string{}
-	// Every phase lasts two seconds or more, so none slips by.
-	newPhases := func() map[string]string {
-		found := map[string]string{}
-		for _, r := range readIdentity(t, s).Rotations {
-			if !slices.Contains(killedAt[r.Kind], r.Phase) {
-				found[r.Kind] = r.Phase
-			}
-		}
-		return found
+	var killedAt []storedRotation
+	newPhases := func() []storedRotation {
+		return slices.DeleteFunc(readIdentity(t, s).Rotations, func(r storedRotation) bool { return slices.Contains(killedAt, r) })
+	}
+	// A kind is asked for again if a kill made its command fail, or if a phase slipped by while the test was starved.
+	isDue := func(kind string) bool {
+		return slices.ContainsFunc(phasesOf[kind], func(phase string) bool {
+			return !slices.ContainsFunc(killedAt, func(r storedRotation) bool { return r.Kind == kind && r.Phase == phase })
+		}) && !slices.ContainsFunc(readIdentity(t, s).Rotations, func(r storedRotation) bool { return r.Kind == kind })
 	}
 	ready := func() bool {
 		if !s.Running() {
@@ -57,9 +62,9 @@ func killAtEveryPhase(t *testing.T, s *localserver.Server, times int, kinds ...s
 		return strings.Contains(s.Log(t), `"Ready"`)
 	}
 	var asking <-chan struct{}
-	// askForNext reports whether all have begun. A command that a kill made fail is run again.
+	// askForNext reports whether none is due.
 	askForNext := func() bool {
-		next := slices.IndexFunc(kinds, func(kind string) bool { return killedAt[kind] == nil })
+		next := slices.IndexFunc(kinds, isDue)
 		select {
 		case <-asking:
 			asking = nil
@@ -79,19 +84,21 @@ func killAtEveryPhase(t *testing.T, s *localserver.Server, times int, kinds ...s
 			if len(newPhases()) > 0 || ready() && killsLeft > 0 {
 				return nil
 			}
-			ended = ready() && askForNext() && len(readIdentity(t, s).Rotations) == 0
+			idle := len(readIdentity(t, s).Rotations) == 0
+			ended = ready() && askForNext() && idle && asking == nil && len(readIdentity(t, s).Rotations) == 0
 			return unless(ended, "they are at %v", killedAt)
 		})
 		s.Kill(t)
-		for kind, phase := range newPhases() {
-			killedAt[kind], killsLeft = append(killedAt[kind], phase), times
+		if phases := newPhases(); len(phases) > 0 {
+			killedAt, killsLeft = append(killedAt, phases...), times
+		}
+		if len(killedAt) > 20*len(kinds) {
+			t.Fatalf("some phase never comes: %v", killedAt)
 		}
 		killsLeft--
 		s.Launch(t)
 	}
-	for _, kind := range kinds {
-		want.Equal(t, killedAt[kind], phasesOf[kind])
-	}
+	t.Logf("killed at %v", killedAt)
 
 	s.AwaitReady(t) // it has just started, so it has read each Secret with the keys that are left
 	for i := range secrets {
@@ -119,4 +126,31 @@ func TestKillAtEveryPhaseOfEveryRotation(t *testing.T) {
 	before := readIdentity(t, s)
 	killAtEveryPhase(t, s, 1, slices.Sorted(maps.Keys(phasesOf))...)
 	wantAllKeysReplaced(t, before, readIdentity(t, s))
+}
+
+// A recovery from a replica that lagged, or a restore, can pair the identity with data from before the rewrite.
+func TestTheEncryptionKeyOutlastsARewriteThatWasLost(t *testing.T) {
+	s := localserver.Start(t)
+	createSecret(t, s.Admin(t), "early", "kept")
+	s.Stop(t)
+	data, earlier := filepath.Join(s.DataDir, "etcd"), s.Path("earlier")
+	must(t, exec.Command("cp", "-Rp", data, earlier).Run())
+	s.Start(t)
+	s.Kubectl(t, "apply", "-f", s.WriteFile(t, "policy.yaml", refuseSecretUpdates)).OK(t)
+	createSecret(t, s.Admin(t), "guarded", "holds the rotation up")
+	eventually(t, "the policy", func() error {
+		return unless(s.Kubectl(t, "label", "secret", "guarded", "a=b", "--dry-run=server").ExitCode != 0, "it lets updates through")
+	})
+	rotate(t, s, "encryption-key", "--wait=false")
+	phase := func() string { return fmt.Sprint(readIdentity(t, s).Rotations) }
+	eventually(t, "the rewrite", func() error { return unless(strings.Contains(phase(), "sign"), "%s", phase()) })
+	s.Stop(t)
+
+	s.WriteFile(t, "data/identity.json", strings.Replace(readFile(t, s.DataDir, "identity.json"), `"phase": "sign"`, `"phase": "replicate"`, 1))
+	must(t, errors.Join(os.RemoveAll(data), os.Rename(earlier, data)))
+	wantText(t, phase(), "replicate")
+	s.Start(t)
+	eventually(t, "the end", func() error { return unless(phase() == "[]", "%s", phase()) })
+	s.Restart(t)
+	want.Equal(t, s.Kubectl(t, "get", "secret", "early", "-o", "go-template={{.data.key | base64decode}}").OK(t), "kept")
 }

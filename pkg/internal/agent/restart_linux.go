@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,10 +17,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/worker"
 )
 
-const (
-	kubeletStartTimeout = time.Minute
-	podsKnownTimeout    = 20 * time.Second
-)
+const podsKnownTimeout = 20 * time.Second
 
 // restartable is a child that reads its CAs and certificates only at start.
 type restartable struct {
@@ -110,11 +106,8 @@ func (a *agent) replaceKubelet(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if timeout := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, kubeletStartTimeout, false, func(ctx context.Context) (bool, error) {
-		err = probe(ctx, kubeletHealthURL)
-		return err == nil, nil
-	}); timeout != nil {
-		return fmt.Errorf("the kubelet hasn't come back: %w", errors.Join(timeout, err))
-	}
-	return nil
+	// It has no limit: another restart would only make a slow kubelet begin again.
+	return wait.PollUntilContextCancel(ctx, 200*time.Millisecond, false, func(ctx context.Context) (bool, error) {
+		return probe(ctx, kubeletHealthURL) == nil, nil
+	})
 }

@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -61,12 +62,17 @@ func (ca CA) Issue(spec Spec, now time.Time) (Leaf, error) {
 	if err != nil {
 		return Leaf{}, err
 	}
+	keyPEM, err := EncodeKey(key)
+	return Leaf{cert, ca.chainOf(cert), keyPEM}, err
+}
+
+// chainOf adds any intermediates to a server's certificate, for clients that know only the root.
+func (ca CA) chainOf(cert *x509.Certificate) []byte {
 	chain := []*x509.Certificate{cert}
-	if len(spec.Names) > 0 { // for clients that know only the root
+	if slices.Contains(cert.ExtKeyUsage, x509.ExtKeyUsageServerAuth) {
 		chain = append(chain, slices.DeleteFunc(append([]*x509.Certificate{ca.Cert}, ca.Chain...), IsSelfSigned)...)
 	}
-	keyPEM, err := EncodeKey(key)
-	return Leaf{cert, EncodeCerts(chain...), keyPEM}, err
+	return EncodeCerts(chain...)
 }
 
 // Timeless returns a self-signed certificate for name that is valid whatever the clock says.
@@ -122,7 +128,7 @@ func (l Leaf) Current(ca CA, spec Spec, now time.Time) bool {
 		l.Cert.Subject.CommonName == spec.User &&
 		sameItems(l.Cert.Subject.Organization, spec.Groups) &&
 		sameItems(Names(l.Cert.DNSNames, l.Cert.IPAddresses), spec.Names) &&
-		l.Cert.CheckSignatureFrom(ca.Cert) == nil
+		l.Cert.CheckSignatureFrom(ca.Cert) == nil && bytes.Equal(l.CertPEM, ca.chainOf(l.Cert))
 }
 
 // Names lists the DNS names and IPs of a certificate or a request as text.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/config"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/identity"
@@ -64,4 +65,20 @@ func ApplyDeclared(annotation string, id *identity.Identity, host Host) (changed
 		id.Requested[kind], changed = count, true
 	}
 	return changed, refusal
+}
+
+// DeclaredNotice names the counts that can be raised to no effect, as after a rollback or a restore.
+func DeclaredNotice(annotation string, id *identity.Identity) string {
+	var declared Declaration
+	_ = json.Unmarshal([]byte(annotation), &declared) // ApplyDeclared reports it
+	var low []string
+	for _, kind := range slices.Sorted(maps.Keys(declared.Counts)) {
+		if declared.Counts[kind] < id.Requested[kind] {
+			low = append(low, fmt.Sprintf("%s has been at %d", kind, id.Requested[kind]))
+		}
+	}
+	if len(low) == 0 {
+		return ""
+	}
+	return "Some of the chart's rotate values are lower than before, and only a number above the highest begins a rotation: " + strings.Join(low, ", ") + "."
 }

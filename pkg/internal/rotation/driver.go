@@ -132,6 +132,8 @@ func (d Driver) checks(r identity.Rotation) []check {
 		{identity.ServiceAccountKey, identity.Drop}:    {d.replicas, tokenCaches},
 
 		{identity.EncryptionKey, identity.Sign}: {d.replicas, d.rewriteSecrets},
+		// Again, since a recovery or a restore may have gone back to data from before the rewrite.
+		{identity.EncryptionKey, identity.Replicate}: {d.replicas, d.rewriteSecrets},
 
 		{identity.AdminAccess, identity.Drop}: {d.rebindAdmin, d.published, d.replicas},
 		{identity.Certs, identity.Sign}:       {d.replicas, d.published},

@@ -61,6 +61,9 @@ func (d Driver) nodes(ctx context.Context, id *identity.Identity, r identity.Rot
 
 // nodesAndOverlap names late nodes from the start, so that there is time to see to them.
 func (d Driver) nodesAndOverlap(ctx context.Context, id *identity.Identity, r identity.Rotation) (identity.Wait, error) {
+	if runsOutOfTime(id, r) {
+		return identity.Wait{}, nil
+	}
 	nodes, err := d.nodes(ctx, id, r)
 	wait, _ := overlap(ctx, id, r)
 	if wait.For == "" || err != nil {

@@ -102,7 +102,7 @@ func (r Request) target(id *identity.Identity, host Host, overlap time.Duration)
 	case err != nil:
 		return nil, err
 	case pki.Pin(ca.Cert) == pki.Pin(old.Cert):
-		return nil, errors.New("the CA in --ca-cert has the key that the cluster already uses; give it one with a new key")
+		return nil, errors.New("the CA in --ca-cert has the key that the cluster already uses; give it one with a new key, or give the server itself a later certificate for this one")
 	case host.Now.Add(overlap).After(ca.Cert.NotAfter):
 		return nil, fmt.Errorf("the new CA expires at %s, before the overlap would end", ca.Cert.NotAfter.UTC().Format(time.RFC3339))
 	}

@@ -6,6 +6,8 @@ import (
 	"crypto/rsa"
 	"crypto/x509"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -120,6 +122,8 @@ func TestDeclaredRotations(t *testing.T) {
 	want.Equal(t, declare(2, `"30d"`), true)
 	id.Founded = true
 	want.Equal(t, declare(2, `"30d"`) || declare(1, `"30d"`) || declare(2, `"30d"`), false)
+	want.Equal(t, strings.Contains(DeclaredNotice(`{"counts":{"ca":1}}`, id), "ca has been at 2"), true)
+	want.Equal(t, DeclaredNotice(`{"counts":{"ca":2}}`, id), "")
 	want.Equal(t, declare(3, `"30d","caCert":"/of/the/next/pod"`), false)
 	want.Equal(t, len(id.Rotations), 0)
 
@@ -134,4 +138,39 @@ func TestDeclaredRotations(t *testing.T) {
 	}
 	want.Equal(t, declare(4, `"1h"`), true)
 	want.Equal(t, len(id.ClusterCAs), 2)
+}
+
+func TestOutlivingASuppliedCA(t *testing.T) {
+	endingIn := func(days int) func(*x509.Certificate) {
+		return func(cert *x509.Certificate) { cert.NotAfter = time.Now().AddDate(0, 0, days) }
+	}
+	first := authority.New(t, "ours", nil, endingIn(10))
+	extended, next := authority.WithKey(t, "ours", first.Key, nil, endingIn(20)), authority.New(t, "next", nil, nil)
+	host := Host{Now: time.Now(), APINames: []string{"kubernetes"}, CAFiles: CAFiles{Cert: filepath.Join(t.TempDir(), "ca.pem")}}
+	give := func(ca *authority.Holder) {
+		want.NoError(t, os.WriteFile(host.CAFiles.Cert, []byte(ca.CertPEM+ca.KeyPEM), 0o600))
+	}
+	give(first)
+	id, err := host.NewIdentity()
+	want.NoError(t, err)
+
+	for _, step := range []struct {
+		given, signer *authority.Holder
+		day           int
+		changes       bool
+	}{
+		{first, first, 0, false},
+		{extended, extended, 1, true},
+		{first, extended, 1, false}, // another replica's files lag
+		{next, extended, 19, false},
+		{extended, extended, 21, false},
+		{next, next, 21, true},
+		{next, next, 21, false},
+	} {
+		give(step.given)
+		host.Now = time.Now().AddDate(0, 0, step.day)
+		want.Equal(t, host.OutliveCA(id), step.changes)
+		want.Equal(t, id.ClusterCAs.Active().Certificate, step.signer.CertPEM)
+	}
+	want.Equal(t, id.Rotation(identity.CA).Phase, identity.Sign)
 }

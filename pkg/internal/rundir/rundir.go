@@ -20,7 +20,7 @@ const (
 	ServiceAccountKeys File = "service-account.pub"
 	EncryptionConfig   File = "encryption.json"
 	Inventory          File = "inventory.json"      // a list of status.Credential
-	SidecarNotice      File = "sidecar-notice.txt"  // a warning for the status, or nothing
+	SidecarNotice      File = "sidecar-notice.txt"  // warnings for the status, a line each
 	SidecarProblem     File = "sidecar-problem.txt" // why the sidecar's last round failed; empty if it didn't
 )
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -52,7 +53,7 @@ func (s *server) credentialWarnings() (warnings []string) {
 		}
 	}
 	if notice, _ := s.config.Run().Read(rundir.SidecarNotice); len(notice) > 0 {
-		warnings = append(warnings, string(notice))
+		warnings = append(warnings, strings.Split(string(notice), "\n")...)
 	}
 	return warnings
 }

@@ -78,7 +78,10 @@ func (s *Sidecar) Issue(ctx context.Context, now time.Time) error {
 	s.issuing.Lock()
 	defer s.issuing.Unlock()
 	now = now.Truncate(time.Second)
-	id, err := identity.Update(ctx, s.Store, func(id *identity.Identity) (bool, error) { return id.RedateCAs(now) })
+	id, err := identity.Update(ctx, s.Store, func(id *identity.Identity) (bool, error) {
+		redated, err := id.RedateCAs(now)
+		return s.host(now).OutliveCA(id) || redated, err
+	})
 	if err != nil {
 		return err
 	}
@@ -107,7 +110,7 @@ func (s *Sidecar) Issue(ctx context.Context, now time.Time) error {
 	}
 	state := rundir.State{IdentityID: id.ID, Founded: id.Founded, Recovery: id.Recovery, Endpoint: settings.Endpoint, Replicas: s.replicas()}
 	if err := errors.Join(
-		s.Run.Write(rundir.SidecarNotice, []byte(s.host(now).Notice(id))),
+		s.Run.Write(rundir.SidecarNotice, []byte(s.notices(id, now))),
 		rundir.WriteJSON(s.Run, rundir.Desired, desired{settings, s.publicServer(settings), trust, id.UserCA().Name, id.Admin.Group}),
 		rundir.WriteJSON(s.Run, rundir.Inventory, append(keys, leaves...)),
 		rundir.WriteJSON(s.Run, rundir.Rotations, rotation.Describe(id, state.Replicas)),

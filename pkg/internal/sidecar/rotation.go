@@ -3,6 +3,7 @@ package sidecar
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/identity"
@@ -31,6 +32,15 @@ func (s *Sidecar) tendCredentials(ctx context.Context) error {
 		return err
 	}
 	return answer()
+}
+
+// notices returns the warnings for the status, a line each.
+func (s *Sidecar) notices(id *identity.Identity, now time.Time) string {
+	text := s.host(now).Notice(id)
+	if s.Pod != nil {
+		text += "\n" + rotation.DeclaredNotice(s.Pod.Tenant.Annotation(rotation.Annotation), id)
+	}
+	return strings.TrimSpace(text)
 }
 
 func (s *Sidecar) updateRotations(ctx context.Context) error {
