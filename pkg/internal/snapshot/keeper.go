@@ -99,15 +99,16 @@ func (k Keeper) bound(content io.Reader, backup Backup, reason Reason, space int
 	if err != nil {
 		return nil, err
 	}
-	reserved := int64(etcdRoom)
-	if reason == Scheduled { // a defragmentation copies the database
-		reserved += backup.DatabaseSize
+	bounded, free := &boundedReader{Reader: content, limit: volume.Free}, Bytes(volume.Free).String()+" is free"
+	if !k.Data.SnapshotsAreApart() {
+		reserved := int64(etcdRoom)
+		if reason == Scheduled { // a defragmentation copies the database
+			reserved += backup.DatabaseSize
+		}
+		bounded.limit -= reserved
+		free += ", and " + Bytes(reserved).String() + " must stay free for etcd"
 	}
-	if k.Data.SnapshotsAreApart() {
-		reserved = 0
-	}
-	bounded := &boundedReader{Reader: content, limit: volume.Free - reserved,
-		exceeded: fmt.Errorf("the disk is too small for a backup: %s is free, of which etcd needs %s\nFree some space, or use a larger volume", Bytes(volume.Free), Bytes(reserved))}
+	bounded.exceeded = fmt.Errorf("the disk is too small for a backup: %s\nFree some space, or use a larger volume", free)
 	if reason == Scheduled && space < bounded.limit {
 		bounded.limit = space
 		bounded.exceeded = fmt.Errorf("one backup is larger than the %s that all may take\nRaise --snapshot-space", Bytes(space))

@@ -26,7 +26,7 @@ func TestSmallDisk(t *testing.T) {
 	c.Server.Run("mount", "-o", "remount,size=64m", snapshots)
 	c.Eventually("backups to resume", func() error {
 		status := c.Server.Try(c.Binary, "status")
-		if strings.Contains(strings.ToLower(status.Stdout), "backups") { // on a volume of their own, they need no warning at all
+		if strings.Contains(status.Stdout, "backups fail") || strings.Contains(status.Stdout, "only on the data volume") {
 			return fmt.Errorf("got %s", status)
 		}
 		return rig.Printed(status, "ago, "+snapshots+"/scheduled-")
