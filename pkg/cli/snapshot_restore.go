@@ -114,6 +114,7 @@ func newSnapshotRestoreReplica() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		logging.Hold()
 		cfg.Cluster.Network = cfg.Cluster.WithDefaults()
 		job.Dir, job.Progress = cfg.DataDir, cmd.ErrOrStderr()
 		job.Host, job.Store, job.Settings, job.Source = cfg.ReplicaHost, connected.Identity(), cfg.Cluster, args[0]

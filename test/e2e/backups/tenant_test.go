@@ -136,6 +136,7 @@ func TestTenantComesBackFromS3(t *testing.T) {
 	h.Must(err)
 	scheduled, byHand := "s3://backups/"+keys[len(keys)-2], "s3://backups/"+keys[len(keys)-1]
 	h.Must(errors.Join(rig.Contains(scheduled, "/acme/scheduled-", ".age"), rig.Contains(byHand, "/by-hand/manual-", ".age")))
+	openUnderDocker(h, s3, scheduled, key)
 
 	// Three replicas in a new namespace take the first one's address.
 	h.Kubectl("create", "namespace", "elsewhere")
@@ -143,7 +144,6 @@ func TestTenantComesBackFromS3(t *testing.T) {
 	h.Kubectl("-n", "elsewhere", "create", "secret", "generic", "backup-key", "--from-literal=key="+key)
 	restored := h.TenantIn("elsewhere", "restored")
 	restored.Helm(slices.Concat(address, s3Values(h, s3, "elsewhere"), []string{"--set", "replicas=3,backups.interval=5s,restore.keySecret=backup-key,restore.from=" + byHand})...)
-	openUnderDocker(h, s3, scheduled, key)
 	awaitMembers(restored, 3)
 
 	// The kubeconfig and the worker are the first tenant's.
