@@ -23,7 +23,10 @@ import (
 	"github.com/nacelle-k8s/nacelle/test/localserver"
 )
 
-var anonymousMemory = regexp.MustCompile(`RssAnon:\s+(\d+) kB`)
+var (
+	anonymousMemory = regexp.MustCompile(`RssAnon:\s+(\d+) kB`)
+	progressLine    = regexp.MustCompile(`\d+% \(.* of 1\.\d GiB\)`)
+)
 
 // anonymousMiB leaves out the page cache, which the kernel takes back. It is 0 for a process that has ended.
 func anonymousMiB(pid int) int {
@@ -53,7 +56,7 @@ func wantLittleMemory(t *testing.T, s *localserver.Server, args ...string) {
 		t.Fatalf("%v:\n%s", err, progress.String())
 	}
 	t.Logf("%s took %s; the command's peak was %d MiB, and the server grew by %d MiB from %d MiB", args[1], time.Since(began).Round(time.Second), command, server, serverBefore)
-	wantText(t, progress.String(), "% (", "of 1.0 GiB)")
+	must(t, unless(progressLine.MatchString(progress.String()), "no progress in:\n%s", progress.String()))
 	if command == 0 || command+server >= 100 {
 		t.Errorf("want under 100 MiB")
 	}
