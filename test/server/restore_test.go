@@ -66,8 +66,8 @@ func clusterFiles(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	files := map[string]string{}
 	for _, name := range []string{"format.json", "identity.json", "etcd"} {
-		for path, print := range fingerprint(t, filepath.Join(dir, name)) {
-			files[strings.TrimPrefix(path, dir+"/")] = print
+		for path, hash := range fingerprint(t, filepath.Join(dir, name)) {
+			files[strings.TrimPrefix(path, dir+"/")] = hash
 		}
 	}
 	return files

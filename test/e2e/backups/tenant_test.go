@@ -131,7 +131,10 @@ func TestTenantComesBackFromS3(t *testing.T) {
 	key := tenant.Nacelle(0, "server", "snapshot", "key").Stdout
 	before := tenant.Kubectl("create", "configmap", "made-later", "-o", "jsonpath={.metadata.resourceVersion}")
 
-	h.Helm("-n", tenant.Namespace, "uninstall", tenant.Name, "--wait", "--cascade=foreground")
+	h.Helm("-n", tenant.Namespace, "uninstall", tenant.Name)
+	h.Eventually("the tenant to stop", func() error {
+		return rig.Refused(h.TryKubectl("-n", tenant.Namespace, "get", "pod", tenant.PodName(0)), "NotFound")
+	})
 	keys, err := s3.Keys()
 	h.Must(err)
 	scheduled, byHand := "s3://backups/"+keys[len(keys)-2], "s3://backups/"+keys[len(keys)-1]
