@@ -65,4 +65,18 @@ func TestLittleRoomOnTheDisk(t *testing.T) {
 		return unless(shrunk && status.Healthy && !strings.Contains(fmt.Sprint(status.Warnings), "Defragmentation"), "found %+v, %w", status, err)
 	})
 	want.NoError(t, r.send(ctx, http.MethodPost, blob("afterwards", 100)))
+
+	t.Log("a start on a full disk waits")
+	c.await("the log to be trimmed", func() error {
+		segments, _ := filepath.Glob(r.volume.Path("nacelle/etcd/member/wal/*.wal"))
+		return unless(len(segments) <= 2, "found %s", segments)
+	})
+	r.kill()
+	r.volume.Fill(0)
+	r.startServer()
+	c.await("the log to say so", func() error {
+		return unless(strings.Contains(r.server.Output(), "The disk is full; waiting"), "it doesn't")
+	})
+	r.volume.Unfill()
+	c.awaitHealthy()
 }

@@ -15,10 +15,10 @@ import (
 func TestTwoHundredFaults(t *testing.T) {
 	seed := seed(t, uint64(rand.Uint32()))
 	common := []fault{kill, pause, partition, fullDisk, powerLoss, killInSnapshot, killInDefragment}
-	stalls := []fault{stallAtStart, stall, stall, stall, stall}
+	stalls := []fault{stallAtStart, stall, stall, stall}
 	for replicas, faults := range map[int][]fault{
-		1: slices.Concat(slices.Repeat(common, 15), stalls, slices.Repeat([]fault{powerLoss}, 5)),
-		3: slices.Concat(slices.Repeat(common, 10), stalls, slices.Repeat([]fault{lostVolume}, 10)),
+		1: slices.Concat(slices.Repeat(common, 17), stalls, []fault{stall, stall}, slices.Repeat([]fault{powerLoss}, 5)),
+		3: slices.Concat(slices.Repeat(common, 8), stalls, slices.Repeat([]fault{lostVolume}, 10)),
 	} {
 		t.Run(replicaCount(replicas), func(t *testing.T) {
 			t.Parallel()

@@ -12,6 +12,9 @@ import (
 // logSegmentSize is a quarter of etcd's. Two segments are allocated ahead, and the log is trimmed by whole ones.
 const logSegmentSize = 16 * mebibyte
 
+// keptSegments doesn't count older ones that etcd still needs.
+const keptSegments = 2
+
 func init() { wal.SegmentSizeBytes = logSegmentSize }
 
 // logTrimmer bounds raft's log by size. etcd counts entries only: it keeps 5,000

@@ -100,6 +100,9 @@ func (m *Member) start(ctx context.Context) (*embed.Etcd, error) {
 	if err := removeUnfinishedCopies(m.options.Dir); err != nil {
 		return nil, err
 	}
+	if err := m.awaitRoom(ctx); err != nil {
+		return nil, err
+	}
 	etcd, err := embed.StartEtcd(m.options)
 	if err != nil {
 		return nil, err

@@ -49,7 +49,7 @@ func New(cfg Config) (*Member, error) {
 	options.AddFlags(goFlags)
 	flags := pflag.NewFlagSet("etcd", pflag.ContinueOnError)
 	flags.AddGoFlagSet(goFlags)
-	options.MaxWalFiles = 2 // older ones that etcd still needs are kept all the same
+	options.MaxWalFiles = keptSegments
 	if err := reserved.Apply(flags, "etcd-arg", cfg.Args); err != nil {
 		return nil, err
 	}

@@ -41,7 +41,12 @@ func (m *Member) startUpkeep(server *etcdserver.EtcdServer) {
 		return errors.Join(clearSpaceAlarms(ctx, server), compactor.tend(ctx, room), defragmenter.tend(ctx))
 	})
 	trimmer := &logTrimmer{server: server, mostEntries: server.Cfg.SnapshotCatchUpEntries}
-	repeat(trimmer.tend)
+	repeat(func() error {
+		if volume, err := measureVolume(m.options.Dir); err == nil && volume.isExhausted() { // trimming writes a file
+			return nil
+		}
+		return trimmer.tend()
+	})
 	if memory.Limit() > 0 {
 		server.GoAttach(func() { m.census.keep(ctx, server) })
 	}
