@@ -79,6 +79,16 @@ func (c cgroup) create() error {
 	return nil
 }
 
+// weighAs gives the group the claim on a busy processor that so many processes have. By default it has that of one.
+func (c cgroup) weighAs(processes int) error {
+	for _, dir := range c {
+		if shares := filepath.Join(dir.Path, "cpu.shares"); exists(shares) {
+			return os.WriteFile(shares, []byte(strconv.Itoa(1024*processes)), 0)
+		}
+	}
+	return nil
+}
+
 // join moves the calling process into the group.
 func (c cgroup) join() error {
 	for _, dir := range c {

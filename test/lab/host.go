@@ -50,7 +50,9 @@ func (l *Lab) addHost(h *Host, opts []Option) *Host {
 	l.mu.Lock()
 	h.disk = disk(filepath.Join(l.scratch(), strconv.Itoa(len(l.hosts))))
 	l.hosts = append(l.hosts, h)
+	err = l.cgroup.weighAs(len(l.hosts))
 	l.mu.Unlock()
+	h.must(err)
 
 	h.must(h.disk.format(h.Name, h.isWorker))
 	h.Boot()
