@@ -29,7 +29,8 @@ func guardMemory(config *genericserver.Config, costs estimator) {
 	if limit == 0 || costs.store == nil {
 		return
 	}
-	inFlight := newBudget(limit/3, memory.Spare)
+	// Writes get little: etcd takes them one by one, and a long queue there ends in timeouts.
+	reads, writes := newBudget(limit/4, memory.Spare), newBudget(limit/16, memory.Spare)
 	buildChain := config.BuildHandlerChainFunc
 	config.BuildHandlerChainFunc = func(api http.Handler, config *genericserver.Config) http.Handler {
 		return buildChain(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -39,6 +40,10 @@ func guardMemory(config *genericserver.Config, costs estimator) {
 			if !info.IsResourceRequest || config.LongRunningFunc(r, info) || caller.GetName() == user.APIServerUser {
 				api.ServeHTTP(w, r)
 				return
+			}
+			inFlight := writes
+			if info.Verb == "get" || info.Verb == "list" || info.Verb == "deletecollection" {
+				inFlight = reads
 			}
 			giveBack, err := admit(r, info, costs, inFlight)
 			if err != nil {

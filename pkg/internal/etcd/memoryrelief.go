@@ -29,7 +29,8 @@ func (r *memoryRelief) tend(ctx context.Context) error {
 		began := time.Now()
 		runtime.GC()
 		r.rest(began, 10, 2*time.Second, 10*time.Second)
-		if memory.Short() && r.member.watches.expireHeaviest(memory.Limit()/32) {
+		// Just under the line, the requests in flight would go on being refused for their own sake.
+		if memory.Live() > memory.Limit()/100*45 && r.member.watches.expireHeaviest(memory.Limit()/32) {
 			logging.Log().Info("Memory is short; dropping a cache's history, so its watchers list again")
 		}
 	}

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -80,6 +81,9 @@ func checkScaledAway(voters, replicas int) error {
 
 func (r *Replica) noQuorum() error {
 	voters := r.voters()
+	if voters == 0 {
+		return errors.New("etcd is still opening its data; if this lasts, the disk may be full or stalled")
+	}
 	if err := checkScaledAway(voters, r.state.Load().Replicas); err != nil {
 		return err
 	}
