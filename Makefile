@@ -8,7 +8,7 @@ TOOLS := $(CURDIR)/.tools
 WITH_BINARY := NACELLE_TEST_BINARY=$(CURDIR)/bin/nacelle
 LAB_TEST := $(WITH_BINARY) PATH="$(TOOLS)/bin:$$PATH" go test -count=1 -p 2 -ldflags='-s -w'
 
-.PHONY: help build image run test lint e2e lab-tools rotation replicas conformance conformance-slice release-check clean
+.PHONY: help build image run test lint e2e lab-tools rotation replicas robustness conformance conformance-slice release-check clean
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  make %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -44,7 +44,7 @@ lab-tools:
 	test/install-tool.sh docker-compose
 
 e2e: build lab-tools ## Run real workers in the lab; needs root on Debian; RUN picks tests
-	$(LAB_TEST) -vet=off -tags lab -timeout 45m -run '$(RUN)' ./test/lab ./test/e2e/...
+	$(LAB_TEST) -vet=off -tags lab -timeout 45m -run '$(RUN)' ./test/lab ./test/robustness ./test/e2e/...
 
 replicas: build lab-tools ## Put three replicas through every fault; RUN picks tests
 	$(LAB_TEST) -vet=off -tags lab,long -timeout 60m -v -run '$(RUN)' ./test/e2e/replicas
@@ -52,6 +52,9 @@ replicas: build lab-tools ## Put three replicas through every fault; RUN picks t
 rotation: build lab-tools ## Rotate every credential under load, and through kills; RUN picks tests
 	$(LAB_TEST) -vet=off -tags lab,long -timeout 90m -v -run '$(RUN)' ./test/e2e/rotation
 	$(LAB_TEST) -vet=off -tags long -timeout 60m -v -run TestKillTwice ./test/server
+
+robustness: build lab-tools ## Check clients' history after 200 faults; SEED repeats a run, and RUN=. adds overload
+	SEED='$(SEED)' $(LAB_TEST) -vet=off -tags lab,long -timeout 2h -v -run '$(or $(RUN),TestTwoHundredFaults)' ./test/robustness
 
 conformance: build lab-tools ## Run upstream's conformance suite in the lab; FOCUS picks tests
 	$(LAB_TEST) -vet=off -tags lab ./test/images

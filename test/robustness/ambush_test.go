@@ -7,6 +7,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -82,12 +83,16 @@ func (r *run) killInDefragment() {
 		return found
 	}
 	r.untilHit(victim, func() bool {
+		if strings.Contains(victim.server.Output(), "Defragmented") { // this process may now rest from it for minutes
+			victim.kill()
+			victim.startServer()
+		}
 		sprung, stop := r.ambush(victim, snapDir, "db.tmp")
 		r.await(victim.Name+" to defragment", func() error {
 			ctx, cancel := context.WithTimeout(r.t.Context(), requestTimeout)
 			defer cancel()
 			_, err := victim.client.CoreV1().ConfigMaps(blobNamespace).Update(ctx, blob("ballast-0", ballastSize), metav1.UpdateOptions{})
-			return unless(closed(sprung), "it hasn't; the last write returned %w", err)
+			return unless(closed(sprung), "it hasn't; the last write returned %v", err)
 		})
 		stop()
 		return len(copies()) > 0

@@ -14,7 +14,8 @@ import (
 	"github.com/nacelle-k8s/nacelle/test/lab"
 )
 
-const stallTime = 60 * time.Second
+// stallTime outlasts whatever gives up after a minute.
+const stallTime = 61 * time.Second
 
 // fault breaks something, and returns when its cause is gone. Recovery is then up to the product.
 type fault struct {
@@ -26,8 +27,8 @@ var (
 	kill             = fault{"kill -9", (*run).kill}
 	pause            = fault{"pause", (*run).pause}
 	partition        = fault{"partition", (*run).partition}
-	stall            = fault{"stall", func(r *run) { r.stall(r.random.IntN(2) == 0) }}
-	stallAtStart     = fault{"stall", func(r *run) { r.stall(true) }}
+	stall            = fault{"stall", func(r *run) { r.stall(r.random.IntN(2) == 0, stallTime) }}
+	stallAtStart     = fault{"stall", func(r *run) { r.stall(true, stallTime) }}
 	fullDisk         = fault{"full disk", (*run).fillDisk}
 	powerLoss        = fault{"power loss", (*run).losePower}
 	lostVolume       = fault{"lost volume", (*run).loseVolume}
@@ -110,8 +111,8 @@ func (r *run) partition() {
 	}
 }
 
-// stall may hit just as the API server begins to serve, when upstream's post-start hooks give up after 30 s.
-func (r *run) stall(atStart bool) {
+// stall may hit just as the API server begins to serve, while upstream's post-start hooks run.
+func (r *run) stall(atStart bool, duration time.Duration) {
 	victims := r.someVictims()
 	if atStart {
 		r.each(victims[:1], "restart", func(victim *replica) { victim.kill(); victim.startServer() })
@@ -123,8 +124,7 @@ func (r *run) stall(atStart bool) {
 		})
 	}
 	r.each(victims, "stall", func(victim *replica) { victim.volume.Stall() })
-	// Long enough for the hook that waits a minute from a start that came just before.
-	r.hold(stallTime + time.Second)
+	r.hold(duration)
 	r.each(victims, "resume", func(victim *replica) { victim.volume.Resume() })
 	took := r.awaitScheduling()
 	r.note("scheduling resumed after %s", took.Round(100*time.Millisecond))

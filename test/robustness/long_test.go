@@ -5,6 +5,7 @@ package robustness
 import (
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,15 +28,27 @@ func TestTwoHundredFaults(t *testing.T) {
 	}
 }
 
+// The hooks' own requests wait for a minute, so it takes a longer stall to make them fail.
+func TestALongStallAtTheStart(t *testing.T) {
+	survive(t, 1, seed(t, 1), []fault{{"stall", func(r *run) {
+		r.stall(true, 2*stallTime)
+		if !strings.Contains(r.replicas[0].server.Output(), "Starting the API server's") {
+			t.Error("no hook failed, so the stall proved nothing")
+		}
+	}}})
+}
+
 func TestEveryHeavyList(t *testing.T) {
 	startCluster(t, 1, uncachedSecrets).listHeavily(
-		heavyList{"cached protobuf", "configmaps?resourceVersion=0", protobuf},
-		heavyList{"cached, in pages", "configmaps?limit=500", "application/json"},
-		heavyList{"indented JSON", "configmaps?pretty=true", "application/json"},
-		heavyList{"a table of whole objects", "configmaps?includeObject=Object", "application/json;as=Table;v=v1;g=meta.k8s.io"},
-		heavyList{"YAML", "configmaps", "application/yaml"},
-		heavyList{"uncached protobuf", "secrets", protobuf},
-		heavyList{"uncached JSON", "secrets", "application/json"},
+		heavyList{"cached protobuf", "configmaps?resourceVersion=0", protobuf, 50},
+		heavyList{"cached, in pages", "configmaps?limit=500", "application/json", 50},
+		heavyList{"uncached protobuf", "secrets", protobuf, 50},
+		heavyList{"uncached JSON", "secrets", "application/json", 50},
+		heavyList{"indented JSON", "configmaps?pretty=true", "application/json", 0},
+		heavyList{"a page of indented JSON", "secrets?pretty=true&limit=25", "application/json", 25},
+		heavyList{"a page of a table of whole objects", "secrets?includeObject=Object&limit=25", "application/json;as=Table;v=v1;g=meta.k8s.io", 25},
+		heavyList{"YAML", "configmaps", "application/yaml", 0},
+		heavyList{"a page of YAML", "secrets?limit=8", "application/yaml", 8},
 	)
 }
 

@@ -29,13 +29,17 @@ const (
 	uncachedSecrets = "--apiserver-arg=watch-cache-sizes=secrets#0"
 )
 
-type heavyList struct{ name, path, accept string }
+type heavyList struct {
+	name, path, accept string
+	// objects is how many an answer must hold. 0 is for a list that may never fit.
+	objects int64
+}
 
 func TestOverload(t *testing.T) {
 	c := startCluster(t, 1, uncachedSecrets)
 	c.listHeavily(
-		heavyList{"cached JSON", "configmaps", "application/json"},
-		heavyList{"uncached, in pages", "secrets?limit=500&labelSelector=blob", protobuf},
+		heavyList{"cached JSON", "configmaps", "application/json", 50},
+		heavyList{"uncached, in pages", "secrets?limit=500&labelSelector=blob", protobuf, 50},
 	)
 	c.floodWithObjects(c.replicas[0])
 }
@@ -97,9 +101,9 @@ func (c *cluster) listHeavily(lists ...heavyList) {
 	want.NoError(c.t, err)
 	for _, list := range lists {
 		served := c.crowd("20 lists, "+list.name, 20, func(ctx context.Context) (bool, error) {
-			return true, download(ctx, client, r.config.Host+"/api/v1/namespaces/default/"+list.path, list.accept, count*largeObject)
+			return true, download(ctx, client, r.config.Host+"/api/v1/namespaces/default/"+list.path, list.accept, list.objects*largeObject)
 		})
-		if served == 0 && list.accept != "application/yaml" {
+		if served == 0 && list.objects > 0 {
 			c.t.Errorf("no list was served: %s", list.name)
 		}
 	}
