@@ -63,6 +63,9 @@ func (c *saveCommand) run(cmd *cobra.Command, destination string) error {
 	if _, toS3 := store.(*snapshot.Bucket); toS3 && len(recipients) == 0 && !c.S3Unencrypted {
 		return snapshot.ErrUnencrypted
 	}
+	if report, err := c.server.status(cmd.Context()); err == nil && len(report.Members) > 1 && !report.InQuorum() {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Warning: this replica is cut off from the others, so the backup lacks whatever they have stored since")
+	}
 	return c.server.use(func(client kubernetes.Interface) error {
 		live := snapshot.Live{Data: c.server.DataDir, Run: c.server.Run(), OpenDatabase: snapshot.DatabaseOf(client)}
 		return live.Take(cmd.Context(), func(backup snapshot.Backup) error {

@@ -25,18 +25,16 @@ func (d Dir) PlanReplica(state rundir.State, ordinal int, requested cluster.Netw
 	belongsToACluster := manifest != nil && !manifest.Founding
 	ownData := belongsToACluster && (d.hasEtcdData() || manifest.IdentityID != id.ID)
 	nobodyElseHasData := ordinal == 0 && (!state.Founded || state.Replicas == 1)
-	if !unexplainedData && !ownData && !nobodyElseHasData {
+	// Data from before a recovery or a restore must never run again: two old replicas
+	// would make a quorum of their own. So its version doesn't matter either.
+	outdated := ownData && manifest.IdentityID == id.ID && manifest.Epoch < state.Recovery.Epoch
+	if outdated && ordinal != state.Recovery.Survivor || !unexplainedData && !ownData && !nobodyElseHasData {
 		network := requested.WithDefaults()
 		return Plan{Joining: true, Network: network, epoch: state.Recovery.Epoch, dir: d}, network.Validate()
 	}
 
 	plan, err := d.Plan(id, requested)
-	plan.epoch = state.Recovery.Epoch
-	// Data from before a recovery must never run again: two old replicas would make a quorum of their own.
-	if ownData && manifest.Epoch < state.Recovery.Epoch {
-		plan.Recovering = ordinal == state.Recovery.Survivor
-		plan.Joining = !plan.Recovering
-	}
+	plan.epoch, plan.Recovering = state.Recovery.Epoch, outdated
 	return plan, err
 }
 
@@ -61,10 +59,11 @@ func (d Dir) CheckSurvivor(id *identity.Identity) error {
 // SetAsideEtcd makes room for a copy from the other replicas. The data that was
 // there stays in etcd.former, until the next time.
 func (d Dir) SetAsideEtcd() error {
-	if !d.hasEtcdData() {
+	former := d.Etcd() + ".former"
+	// A copy that was cut off must not take the place of the data from before it.
+	if manifest, _ := d.readManifest(); !d.hasEtcdData() || manifest != nil && manifest.Copying && exists(former) {
 		return os.RemoveAll(d.Etcd())
 	}
-	former := d.Etcd() + ".former"
 	if err := os.RemoveAll(former); err != nil {
 		return err
 	}

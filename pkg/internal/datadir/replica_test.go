@@ -79,9 +79,25 @@ func TestJoiningKeepsTheFormerData(t *testing.T) {
 		want.NoError(t, err)
 		want.NoError(t, plan.Begin("id"))
 	}
-	_, err := os.Stat(dir.Etcd() + ".former/member/snap/db")
+	want.NoError(t, os.CopyFS(dir.Etcd(), os.DirFS(dir.Etcd()+".former")))
+	want.NoError(t, os.WriteFile(dir.Etcd()+"/member/snap/db", []byte("half a copy"), 0o600))
+	want.NoError(t, dir.SetAsideEtcd())
+	former, err := os.ReadFile(dir.Etcd() + ".former/member/snap/db")
 	want.NoError(t, err)
+	want.Equal(t, string(former), "data")
 	if dir.hasEtcdData() {
 		t.Error("the old data is still in place")
 	}
+}
+
+func TestNewerDataMakesWayForARestore(t *testing.T) {
+	dir := replicaDir(t, nil, true)
+	want.NoError(t, dir.storeManifest(Manifest{IdentityID: "id", KubernetesVersion: "v1.99.0", Network: cluster.Network{}.WithDefaults()}))
+	state := rundir.State{IdentityID: "id", Replicas: 3, Founded: true}
+	_, err := dir.PlanReplica(state, 1, cluster.Network{})
+	want.Error(t, err, "v1.99.0")
+	state.Recovery = identity.Recovery{Epoch: 1, Survivor: -1}
+	plan, err := dir.PlanReplica(state, 1, cluster.Network{})
+	want.NoError(t, err)
+	want.Equal(t, plan.Joining, true)
 }

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/atomicfile"
@@ -40,6 +42,24 @@ func (d Dir) HasData() bool {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// restoredName lists, a line each, the backups that the chart has restored here.
+const restoredName = "restored"
+
+// WasRestoredFrom reports whether the data descends from a restore of source.
+func (d Dir) WasRestoredFrom(source string) bool {
+	sources, _ := os.ReadFile(d.join(restoredName))
+	return d.HasData() && slices.Contains(strings.Split(string(sources), "\n"), source)
+}
+
+// NoteRestoredFrom is what WasRestoredFrom goes by.
+func (d Dir) NoteRestoredFrom(source string) error {
+	if d.WasRestoredFrom(source) {
+		return nil
+	}
+	sources, _ := os.ReadFile(d.join(restoredName))
+	return atomicfile.Write(d.join(restoredName), append(sources, source+"\n"...), 0o600)
 }
 
 // BeginRestore makes Staged an empty directory. The caller holds the lock.

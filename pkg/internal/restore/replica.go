@@ -52,12 +52,14 @@ func (r Replica) Run(ctx context.Context) error {
 		return err
 	}
 	defer lock.Release()
-	if current != nil && slices.Contains(current.RestoredFrom, r.Source) {
-		if staged, err := r.Dir.Staged().Manifest(); err == nil && staged.IdentityID == current.ID && staged.Epoch == current.Recovery.Epoch {
-			return r.commit() // the last run was killed just before this
-		}
+	decided := current != nil && slices.Contains(current.RestoredFrom, r.Source)
+	if staged, err := r.Dir.Staged().Manifest(); decided && err == nil && staged.IdentityID == current.ID && staged.Epoch == current.Recovery.Epoch {
+		return r.finish() // the last run was killed just before this
+	}
+	// The volume remembers too, since a Secret that is lost, or put back from an older copy, must not roll the data back.
+	if decided || r.Dir.WasRestoredFrom(r.Source) {
 		fmt.Fprintf(r.Progress, "%s has been restored before; nothing to do\n", r.Source)
-		return nil
+		return r.Dir.NoteRestoredFrom(r.Source)
 	}
 
 	backup, err := r.Open(current)
@@ -75,11 +77,18 @@ func (r Replica) Run(ctx context.Context) error {
 	if err := r.Store.Save(ctx, backup.Identity); err != nil {
 		return err
 	}
-	if err := r.commit(); err != nil {
+	if err := r.finish(); err != nil {
 		return err
 	}
 	fmt.Fprintf(r.Progress, "Restored the cluster as it was at %s\n", backup.Manifest.TakenAt.Format(time.RFC3339))
 	return nil
+}
+
+func (r Replica) finish() error {
+	if err := r.commit(); err != nil {
+		return err
+	}
+	return r.Dir.NoteRestoredFrom(r.Source)
 }
 
 // awaitIdentity keeps this pod's sidecar from making a new identity. It doesn't wait

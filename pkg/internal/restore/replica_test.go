@@ -86,6 +86,22 @@ func TestEachBackupIsRestoredOnceWhereverThePodDies(t *testing.T) {
 	}
 }
 
+func TestAnOlderOrLostSecretRepeatsNoRestore(t *testing.T) {
+	r := newReplica(t)
+	want.NoError(t, r.Run(t.Context()))
+	secret := string(r.Store.(identity.File))
+	older, err := os.ReadFile(secret)
+	want.NoError(t, err)
+	r.Source, r.Force = "second", true
+	want.NoError(t, r.Run(t.Context()))
+
+	r.Open = func(*identity.Identity) (*snapshot.Reader, error) { return nil, errors.New("it restores again") }
+	want.NoError(t, os.WriteFile(secret, older, 0o600))
+	want.NoError(t, r.Run(t.Context()))
+	want.NoError(t, os.Remove(secret))
+	want.NoError(t, r.Run(t.Context()))
+}
+
 func TestReplicaRefuses(t *testing.T) {
 	r := newReplica(t)
 	r.Settings.Network = cluster.Network{}.WithDefaults()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"k8s.io/client-go/kubernetes"
 
@@ -52,6 +53,11 @@ type Node struct {
 	// Tunnel says whether the node's agent is connected; AgentVersion is known only then.
 	Tunnel       bool   `json:"tunnel"`
 	AgentVersion string `json:"agentVersion,omitempty"`
+}
+
+// InQuorum reports whether the replica knows a leader, and so has the cluster's latest writes.
+func (r Report) InQuorum() bool {
+	return slices.ContainsFunc(r.Members, func(member Member) bool { return member.Leader && member.Reachable })
 }
 
 // Fetch asks a server for its Report.
