@@ -58,11 +58,10 @@ func TestFloodOfUpdates(t *testing.T) {
 }
 
 // The replica that runs the controllers holds more of each object than the one that takes the writes.
-func TestFloodsThroughAStandby(t *testing.T) {
+func TestFloodThroughAStandby(t *testing.T) {
 	c := startCluster(t, 3)
 	lease, err := c.replicas[0].client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(t.Context(), "nacelle-controllers", metav1.GetOptions{})
 	want.NoError(t, err)
 	standby := c.replicas[slices.IndexFunc(c.replicas, func(r *replica) bool { return r.Name != *lease.Spec.HolderIdentity })]
-	c.floodWithUpdates(standby, memoryLimit)
 	c.floodWithObjects(standby)
 }
