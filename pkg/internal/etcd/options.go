@@ -50,6 +50,8 @@ func New(cfg Config) (*Member, error) {
 	flags := pflag.NewFlagSet("etcd", pflag.ContinueOnError)
 	flags.AddGoFlagSet(goFlags)
 	options.MaxWalFiles = keptSegments
+	// Requests wait while a batch is read. With etcd's 1,000 keys that can be a gibibyte.
+	options.CompactionBatchLimit = 100
 	if err := reserved.Apply(flags, "etcd-arg", cfg.Args); err != nil {
 		return nil, err
 	}
