@@ -8,7 +8,7 @@ TOOLS := $(CURDIR)/.tools
 WITH_BINARY := NACELLE_TEST_BINARY=$(CURDIR)/bin/nacelle
 LAB_TEST := $(WITH_BINARY) PATH="$(TOOLS)/bin:$$PATH" go test -count=1 -p 2 -ldflags='-s -w'
 
-.PHONY: help build image run test lint e2e lab-tools backups rotation replicas robustness conformance conformance-slice release-check clean
+.PHONY: help build image run test lint e2e lab-tools s3-server backups rotation replicas robustness conformance conformance-slice release-check clean
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  make %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -42,15 +42,17 @@ lab-tools:
 	test/install-lab.sh
 	test/install-tool.sh helm
 	test/install-tool.sh docker-compose
+
+s3-server:
 	test/install-tool.sh weed
 
-e2e: build lab-tools ## Run real workers in the lab; needs root on Debian; RUN picks tests
+e2e: build lab-tools s3-server ## Run real workers in the lab; needs root on Debian; RUN picks tests
 	$(LAB_TEST) -vet=off -tags lab -timeout 45m -run '$(RUN)' ./test/lab ./test/robustness ./test/e2e/...
 
 replicas: build lab-tools ## Put three replicas through every fault; RUN picks tests
 	$(LAB_TEST) -vet=off -tags lab,long -timeout 60m -v -run '$(RUN)' ./test/e2e/replicas
 
-backups: build lab-tools ## Restore a tenant in place, and a database of a gibibyte
+backups: build lab-tools s3-server ## Restore a tenant in place, and a database of a gibibyte
 	$(LAB_TEST) -vet=off -tags lab,long -timeout 60m -v -run 'Gibibyte|InPlace' ./test/server ./test/e2e/backups
 
 rotation: build lab-tools ## Rotate every credential under load, and through kills; RUN picks tests
