@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -60,15 +61,19 @@ func resourceOf(object Object) schema.GroupVersionResource {
 	return resource
 }
 
+const objectTimeout = 20 * time.Second
+
 // Reconcile makes the cluster agree with the set. One object that fails doesn't hold up the others.
 func (s Set) Reconcile(ctx context.Context, client metadata.Interface) error {
 	var problems []error
 	each := func(objects []Object, do func(context.Context, metadata.ResourceInterface, Object) error) {
 		for _, object := range objects {
 			resource := resourceOf(object)
+			ctx, cancel := context.WithTimeout(ctx, objectTimeout)
 			if err := do(ctx, client.Resource(resource).Namespace(object.GetNamespace()), object); err != nil {
 				problems = append(problems, fmt.Errorf("%s %s: %w", resource.Resource, object.GetName(), err))
 			}
+			cancel()
 		}
 	}
 	each(s.Present, apply)

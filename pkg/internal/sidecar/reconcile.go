@@ -29,7 +29,7 @@ const (
 	resyncPeriod = 10 * time.Minute
 	// Slows a fight with someone else who keeps changing a managed object.
 	pauseBetweenRounds = time.Second
-	roundTimeout       = 20 * time.Second
+	settleTimeout      = 20 * time.Second
 )
 
 // desired is what the objects in the cluster are made from.
@@ -136,15 +136,23 @@ func (d desired) objects() (managed.Set, error) {
 	return set, err
 }
 
-func (s *Sidecar) round(parent context.Context, client kubernetes.Interface, metadataClient metadata.Interface, objects managed.Set, settled func()) error {
-	ctx, cancel := context.WithTimeout(parent, roundTimeout)
+// round has no deadline of its own, or on a slow server the last objects would never get their turn.
+func (s *Sidecar) round(ctx context.Context, client kubernetes.Interface, metadataClient metadata.Interface, objects managed.Set, settled func()) error {
+	founding, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
-	err := s.completeFounding(ctx, client)
+	err := s.completeFounding(founding, client)
 	if err == nil {
-		defer settled()
-		err = objects.Reconcile(ctx, metadataClient)
+		done := make(chan error, 1)
+		go func() { done <- objects.Reconcile(ctx, metadataClient) }()
+		select {
+		case err = <-done:
+			defer settled()
+		case <-founding.Done():
+			settled()
+			err = <-done
+		}
 	}
-	return s.report(parent, reconciling, err)
+	return s.report(ctx, reconciling, err)
 }
 
 // completeFounding gives each new admin its rights, once. That the API accepts the

@@ -62,11 +62,11 @@ func (s Server) serveStream(ctx context.Context, from net.Conn) {
 		s.prove(ctx, from)
 		return
 	}
-	leave, err := s.Kubelet.enter(address)
+	entered, err := s.Kubelet.enter(from, address)
 	if err != nil {
 		_ = writeLine(from, err.Error())
 		return
 	}
-	defer leave()
-	relay(from, func() (net.Conn, error) { return dialDirectly(ctx, "tcp", address) })
+	defer entered.Close()
+	relay(entered, func() (net.Conn, error) { return dialDirectly(ctx, "tcp", address) })
 }
