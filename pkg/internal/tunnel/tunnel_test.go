@@ -39,7 +39,7 @@ func serveAs(t *testing.T, caller user.Info, handler http.HandlerFunc) Server {
 	want.NoError(t, err)
 	roots := x509.NewCertPool()
 	roots.AddCert(server.Certificate())
-	return Server{endpoint, func() (*tls.Config, error) { return &tls.Config{RootCAs: roots}, nil }}
+	return Server{Endpoint: endpoint, TLS: func() (*tls.Config, error) { return &tls.Config{RootCAs: roots}, nil }}
 }
 
 func awaitTunnelIs(t *testing.T, hub *Hub, node string, connected bool) {
