@@ -48,6 +48,7 @@ func wantUnauthorized(t *testing.T, client kubernetes.Interface) {
 }
 
 func TestRotatingInOneProcess(t *testing.T) {
+	t.Parallel()
 	s := localserver.Start(t)
 
 	t.Run("certs", func(t *testing.T) {
@@ -242,6 +243,7 @@ func wantNothingPublishedHolds(t *testing.T, s *localserver.Server, ca []byte) {
 }
 
 func TestOwnCAAtTheFirstStart(t *testing.T) {
+	t.Parallel()
 	root := authority.New(t, "corporate root", nil, nil)
 	intermediate := authority.New(t, "for this cluster", root, nil)
 	s := localserver.New(t)

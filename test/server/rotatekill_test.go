@@ -122,6 +122,7 @@ func wantAllKeysReplaced(t *testing.T, before, after storedIdentity) {
 }
 
 func TestKillAtEveryPhaseOfEveryRotation(t *testing.T) {
+	t.Parallel()
 	s := localserver.Start(t)
 	before := readIdentity(t, s)
 	killAtEveryPhase(t, s, 1, slices.Sorted(maps.Keys(phasesOf))...)
@@ -130,6 +131,7 @@ func TestKillAtEveryPhaseOfEveryRotation(t *testing.T) {
 
 // A recovery from a replica that lagged, or a restore, can pair the identity with data from before the rewrite.
 func TestTheEncryptionKeyOutlastsARewriteThatWasLost(t *testing.T) {
+	t.Parallel()
 	s := localserver.Start(t)
 	createSecret(t, s.Admin(t), "early", "kept")
 	s.Stop(t)

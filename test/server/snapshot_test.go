@@ -25,6 +25,7 @@ import (
 )
 
 func TestSnapshots(t *testing.T) {
+	t.Parallel()
 	s := localserver.Start(t, "--tunnel=false", "--snapshot-interval", "1s", "--snapshot-keep", "2")
 	admin := s.Admin(t) // its kubeconfig is from before every restore
 	createSecret(t, admin, "kept", "from before the backup")

@@ -10,6 +10,7 @@ import (
 
 // The backup of format 1 is restored and run by TestKilledRestoreLeavesTheOldDataOrTheNew.
 func TestUpgradeFromFormat1(t *testing.T) {
+	t.Parallel()
 	s := fixtureData(t)
 	manifest, snapshots := filepath.Join(s.DataDir, "format.json"), filepath.Join(s.DataDir, "snapshots")
 	for name, minors := range map[string]int{"a skipped minor": -2, "a downgrade": 1} {
