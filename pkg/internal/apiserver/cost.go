@@ -35,6 +35,8 @@ type cost struct {
 	stored, copies int64
 	// isNew marks an apply that would make its object.
 	isNew bool
+	// addsLittle marks a change that leaves an object about as large as it was.
+	addsLittle bool
 }
 
 func (c cost) bytes() int64 { return c.stored * c.copies }
@@ -63,10 +65,11 @@ func (e estimator) estimate(r *http.Request, info *request.RequestInfo) cost {
 	if body < 0 {
 		body = largestBody
 	}
+	addsLittle := total > 0 && (info.Verb == "patch" && body <= smallObject || info.Verb == "update" && body <= largest+smallObject)
 	if info.Name != "" {
 		body = max(body, largest)
 	}
-	write, format := cost{stored: body, copies: max(writeCopies, answerCopies(r))}, r.Header.Get("Content-Type")
+	write, format := cost{stored: body, copies: max(writeCopies, answerCopies(r)), addsLittle: addsLittle}, r.Header.Get("Content-Type")
 	if strings.Contains(format, "yaml") {
 		write.copies = yamlCopies
 	}

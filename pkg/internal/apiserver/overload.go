@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
+	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -20,6 +22,8 @@ const (
 	trifle = 128 << 10
 	// smallObject is the most that an update may write while memory is short.
 	smallObject = 16 << 10
+	// trickleRate, in bytes a second, lets larger objects lose their finalizers even then.
+	trickleRate = 1 << 20
 )
 
 // guardMemory answers 429 to a request that might take the process over its memory limit. Upstream's
@@ -31,6 +35,7 @@ func guardMemory(config *genericserver.Config, costs estimator) {
 	}
 	// Writes get little: etcd takes them one by one, and a long queue there ends in timeouts.
 	reads, writes := newBudget(limit/4, memory.Spare), newBudget(limit/16, memory.Spare)
+	trickle := rate.NewLimiter(trickleRate, largestBody)
 	buildChain := config.BuildHandlerChainFunc
 	config.BuildHandlerChainFunc = func(api http.Handler, config *genericserver.Config) http.Handler {
 		return buildChain(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -45,7 +50,7 @@ func guardMemory(config *genericserver.Config, costs estimator) {
 			if info.Verb == "get" || info.Verb == "list" || info.Verb == "deletecollection" {
 				inFlight = reads
 			}
-			giveBack, err := admit(r, info, costs, inFlight)
+			giveBack, err := admit(r, info, costs, inFlight, trickle)
 			if err != nil {
 				// A client that is still sending over HTTP/1.1 would see a reset, and not the answer.
 				_, _ = io.CopyN(io.Discard, r.Body, largestBody)
@@ -59,7 +64,7 @@ func guardMemory(config *genericserver.Config, costs estimator) {
 	}
 }
 
-func admit(r *http.Request, info *request.RequestInfo, costs estimator, inFlight *budget) (giveBack func(), err error) {
+func admit(r *http.Request, info *request.RequestInfo, costs estimator, inFlight *budget, trickle *rate.Limiter) (giveBack func(), err error) {
 	cost := costs.estimate(r, info)
 	if cost.bytes() <= trifle {
 		giveBack = func() {}
@@ -69,7 +74,9 @@ func admit(r *http.Request, info *request.RequestInfo, costs estimator, inFlight
 	// Checked after the wait, during which the caches may have grown.
 	switch {
 	case fillsCaches(info, cost):
-		err = costs.store.MemoryShortage()
+		if err = costs.store.MemoryShortage(); err != nil && cost.addsLittle && trickle.AllowN(time.Now(), int(cost.stored)) {
+			err = nil
+		}
 	case info.Verb == "list" && cost.copies > readCopies && cost.bytes() > memory.Spare():
 		err = fmt.Errorf("a list of %d MiB doesn't fit into the server's memory in this format; ask for plain JSON, or for pages with ?limit", cost.stored>>20)
 	}

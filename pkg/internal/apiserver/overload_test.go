@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/request"
@@ -53,7 +54,11 @@ func TestCosts(t *testing.T) {
 		r.Header.Set("Content-Type", "application/"+words[2])
 		info, err := paths.NewRequestInfo(r)
 		want.NoError(t, err)
-		_, err = admit(r, info, costs, newBudget(1<<30, func() int64 { return 1 << 30 }))
+		plenty, trickle := newBudget(1<<30, func() int64 { return 1 << 30 }), rate.NewLimiter(0, 50_000)
+		if _, err = admit(r, info, costs, plenty, trickle); line == "PATCH "+pods+"/large" {
+			want.NoError(t, err) // once, as when a finalizer is removed
+			_, err = admit(r, info, costs, plenty, trickle)
+		}
 		if bytes := costs.estimate(r, info).bytes(); bytes != expected.bytes || (err != nil) != expected.refused {
 			t.Errorf("%s: got %d bytes and %v, want %+v", line, bytes, err, expected)
 		}

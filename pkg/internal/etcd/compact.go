@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"sync"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -16,7 +17,8 @@ const compactedKey = "compact_rev_key"
 
 // compactor drops history early when room runs out. The regular compaction is the API server's.
 type compactor struct {
-	server *etcdserver.EtcdServer
+	server      *etcdserver.EtcdServer
+	largeWrites sync.Locker
 	pace
 	// revision is from the round before, so watchers have had time to pass it.
 	revision int64
@@ -31,6 +33,8 @@ func (c *compactor) tend(ctx context.Context, room room) error {
 	if !filling && room.fullness() == roomy || revision == 0 || !c.due() {
 		return nil
 	}
+	c.largeWrites.Lock()
+	defer c.largeWrites.Unlock()
 	began := time.Now()
 	if _, err := c.server.Put(ctx, &etcdserverpb.PutRequest{Key: []byte(compactedKey), Value: strconv.AppendInt(nil, revision, 10)}); err != nil {
 		return err

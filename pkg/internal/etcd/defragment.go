@@ -80,6 +80,8 @@ func (d *defragmenter) defragment(before room) error {
 		d.rest(time.Now(), 0, 3*time.Second, time.Minute)
 		return errors.New("a snapshot is being read")
 	}
+	d.member.largeWrites.Lock()
+	defer d.member.largeWrites.Unlock()
 	began := time.Now()
 	defer d.rest(began, 100, 10*time.Second, time.Hour)
 	// etcd doesn't sync the rename, and goes on to drop the log that the old file would need.

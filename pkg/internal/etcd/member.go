@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,6 +32,9 @@ type Member struct {
 
 	server atomic.Pointer[etcdserver.EtcdServer]
 	url    string
+
+	// largeWrites wait for a heavy chore here. Inside etcd they would slow it down, and time out.
+	largeWrites sync.RWMutex
 
 	gauge              gauge
 	census             census

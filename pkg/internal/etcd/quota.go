@@ -41,6 +41,10 @@ func (m *Member) enforceQuota(server *etcdserver.EtcdServer) grpc.UnaryServerInt
 				return nil, grpcstatus.Errorf(codes.ResourceExhausted, "database space exceeded: %v", room.problem())
 			}
 		}
+		if slices.ContainsFunc(puts, func(put *etcdserverpb.PutRequest) bool { return len(put.GetValue()) > smallObject }) {
+			m.largeWrites.RLock()
+			defer m.largeWrites.RUnlock()
+		}
 		return handle(ctx, request)
 	}
 }
@@ -74,7 +78,7 @@ func (f fullness) takes(key string, size, storedSize int) bool {
 	case full:
 		return isHousekeeping || addsLittle
 	case overfull:
-		return isHousekeeping || addsLittle && size <= smallObject
+		return isHousekeeping || addsLittle && size <= smallObject || size < storedSize
 	default:
 		return false
 	}

@@ -26,7 +26,7 @@ type fullness int
 const (
 	roomy     fullness = iota
 	full               // housekeeping, and updates that add next to nothing
-	overfull           // housekeeping, and such updates of small objects
+	overfull           // housekeeping, and such updates of small objects, or ones that shrink
 	exhausted          // none
 )
 

@@ -56,6 +56,7 @@ func TestWhichWritesAreTaken(t *testing.T) {
 		"one that grows":             {pod, 5000, 2000, roomy},
 		"a large lease":              {lease, mebibyte, 0, roomy},
 		"marking a large one to go":  {pod, mebibyte + 50, mebibyte, full},
+		"removing its finalizer":     {pod, mebibyte - 50, mebibyte, overfull},
 		"marking a small one to go":  {pod, 2050, 2000, overfull},
 		"the control plane's leases": {lease, 500, 0, overfull},
 	} {

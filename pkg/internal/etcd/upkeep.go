@@ -30,7 +30,7 @@ func (m *Member) startUpkeep(server *etcdserver.EtcdServer) {
 
 	m.measure(server)
 	var problem error
-	compactor := &compactor{server: server}
+	compactor := &compactor{server: server, largeWrites: &m.largeWrites}
 	defragmenter := &defragmenter{member: m, server: server, turn: claim{server, "/nacelle/defragmenting", m.options.Name}}
 	repeat(func() error {
 		room := m.measure(server)
