@@ -36,6 +36,13 @@ func TestTenantGoesBackInPlace(t *testing.T) {
 			}
 			wantPassword(tenant.API)
 			wantNoPrivateKey(tenant, 0)
+
+			// The documented way to free space in a pod that has no shell.
+			h.Kubectl("-n", tenant.Namespace, "debug", "acme-0", "--image", rig.BusyboxImage, "--target", "server", "--profile", "restricted", "-c", "tidy",
+				"--", "sh", "-c", "cd /proc/1/root/var/lib/nacelle && rm -r replaced-* && echo freed")
+			h.Eventually("the former data to be deleted", func() error {
+				return rig.Printed(h.TryKubectl("-n", tenant.Namespace, "logs", "acme-0", "-c", "tidy"), "freed")
+			})
 		})
 	}
 }
