@@ -88,7 +88,9 @@ func newRotateKind(kind identity.Kind, short, example string) *cobra.Command {
 		if !wait {
 			return nil
 		}
-		return followRotation(cmd.Context(), server, kind, answer.RotationID, cmd.ErrOrStderr())
+		return server.use(func(client kubernetes.Interface) error {
+			return followRotation(cmd.Context(), client, kind, answer.RotationID, cmd.ErrOrStderr())
+		})
 	})
 }
 
@@ -100,11 +102,12 @@ func (t *target) status(ctx context.Context) (report status.Report, err error) {
 	return report, err
 }
 
-func followRotation(ctx context.Context, server target, kind identity.Kind, id string, progress io.Writer) error {
+func followRotation(ctx context.Context, client kubernetes.Interface, kind identity.Kind, id string, progress io.Writer) error {
 	const goesOn = "The rotation goes on by itself; see `nacelle status`"
 	var shown string
+	hint := "\n  To go on without a node that stays behind: nacelle rotate ca --skip-node NAME"
 	for answered := time.Now(); lifecycle.Sleep(ctx, 250*time.Millisecond); {
-		report, err := server.status(ctx)
+		report, err := status.Fetch(ctx, client)
 		if err != nil && time.Since(answered) > longestSilence {
 			return fmt.Errorf("%w\nThe rotation goes on when the server is back", err)
 		} else if err != nil {
@@ -123,7 +126,7 @@ func followRotation(ctx context.Context, server target, kind identity.Kind, id s
 		}
 		if line := current.Progress(); line != shown {
 			if shown = line; len(current.Nodes) > 0 {
-				line += "\n  To go on without one: nacelle rotate ca --skip-node " + current.Nodes[0]
+				line, hint = line+hint, ""
 			}
 			fmt.Fprintln(progress, line)
 		}

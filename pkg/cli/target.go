@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/config"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/renewing"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/server"
 )
@@ -59,6 +60,9 @@ func (t *target) use(action func(kubernetes.Interface) error) error {
 		}
 	}
 	cfg, err := clientcmd.BuildConfigFromFlags("", path)
+	if err == nil && t.kubeconfig == "" { // a command may outlast its certificate, and even its CA
+		cfg, err = renewing.Config(cfg.Host, "", cfg.CAFile, cfg.CertFile)
+	}
 	if err != nil {
 		return fmt.Errorf("reading the kubeconfig: %w\n%s", err, hint)
 	}

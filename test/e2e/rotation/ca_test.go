@@ -59,17 +59,19 @@ func (c *caRotation) catchUp() {
 
 // rotate holds each phase open until inPhase has returned.
 func (c *caRotation) rotate(inPhase func(phase string)) {
+	var command *lab.Process
 	check := func(phase string) {
 		c.T.Helper()
 		c.AwaitLogsAndExec("ours")
 		c.AwaitLogsAndExec("stock")
 		c.Must(errors.Join(callWebhook(c.Context(), c.Client), callAggregated(c.Context(), c.Client)))
 		inPhase(phase)
+		c.Eventually("the command to show the phase", func() error { return rig.Contains(command.Output(), "phase "+phase) })
 		c.Must(rig.Contains(c.Nacelle("status"), "Rotating ca: phase "+phase))
 	}
 	c.Apply("{apiVersion: v1, kind: Node, metadata: {name: straggler}, spec: {unschedulable: true}}")
 	c.Kubectl("-n", "kube-public", "patch", "configmap", "kube-root-ca.crt", "-p", `{"immutable":true}`)
-	command := c.Server.Start(c.Binary, "rotate", "ca", "--overlap", "9m")
+	command = c.Server.Start(c.Binary, "rotate", "ca", "--overlap", "9m")
 
 	c.awaitStatus("phase trust, waiting for ConfigMap kube-public/kube-root-ca.crt")
 	c.Eventually("both kubelets to have restarted", func() error {
@@ -97,7 +99,7 @@ func (c *caRotation) rotate(inPhase func(phase string)) {
 	if code := command.Wait(); code != 0 {
 		c.T.Errorf("the command exited with %d", code)
 	}
-	c.Must(rig.Contains(command.Output(), "phase trust", "phase overlap", "phase sign", "--skip-node straggler", "phase drop", "has ended"))
+	c.Must(rig.Contains(command.Output(), "--skip-node NAME", "has ended"))
 }
 
 // checkOldCAIsGone takes the admin's credential from before the rotation.
