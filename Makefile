@@ -57,7 +57,7 @@ backups: build lab-tools s3-server ## Restore a tenant in place, and a database 
 
 rotation: build lab-tools ## Rotate every credential under load, and through kills; RUN picks tests
 	$(LAB_TEST) -vet=off -tags lab,long -timeout 90m -v -run '$(RUN)' ./test/e2e/rotation
-	$(LAB_TEST) -vet=off -tags long -timeout 60m -v -run TestKillTwice ./test/server
+	$(LAB_TEST) -vet=off -tags long -timeout 60m -v -run 'TestKill.*EveryPhase' ./test/server
 
 robustness: build lab-tools ## Check clients' history after 200 faults; SEED repeats a run, and RUN=. adds overload
 	SEED='$(SEED)' $(LAB_TEST) -vet=off -tags lab,long -timeout 2h -v -run '$(or $(RUN),TestTwoHundredFaults)' ./test/robustness

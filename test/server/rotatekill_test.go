@@ -3,7 +3,6 @@ package server
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -109,24 +108,10 @@ func killAtEveryPhase(t *testing.T, s *localserver.Server, times int, kinds ...s
 	s.Nacelle(t, "status", "--kubeconfig", s.Kubeconfig()).OK(t)
 }
 
-func wantAllKeysReplaced(t *testing.T, before, after storedIdentity) {
-	t.Helper()
-	lists := func(id storedIdentity) [][]storedKey {
-		return [][]storedKey{id.ClusterCAs, id.FrontProxyCAs, id.EtcdCAs, id.ServiceAccountKeys, id.EncryptionKeys}
-	}
-	for i, keys := range lists(after) {
-		if len(keys) != 1 || keys[0] == lists(before)[i][0] {
-			t.Errorf("got keys %v after %v, want one new key", keys, lists(before)[i])
-		}
-	}
-}
-
-func TestKillAtEveryPhaseOfEveryRotation(t *testing.T) {
+// `make rotation` does the same to every kind.
+func TestKillAtEveryPhaseOfTheEncryptionKey(t *testing.T) {
 	t.Parallel()
-	s := localserver.Start(t)
-	before := readIdentity(t, s)
-	killAtEveryPhase(t, s, 1, slices.Sorted(maps.Keys(phasesOf))...)
-	wantAllKeysReplaced(t, before, readIdentity(t, s))
+	killAtEveryPhase(t, localserver.Start(t), 1, "encryption-key")
 }
 
 // A recovery from a replica that lagged, or a restore, can pair the identity with data from before the rewrite.
