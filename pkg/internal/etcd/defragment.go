@@ -31,6 +31,8 @@ type defragmenter struct {
 	server *etcdserver.EtcdServer
 	turn   claim
 	pace
+	// copied is what the last one had to copy.
+	copied int64
 }
 
 func (r room) worthDefragmenting() bool {
@@ -46,7 +48,8 @@ func (d *defragmenter) tend(ctx context.Context) error {
 		d.warn(nil)
 		return nil
 	}
-	if !d.due() {
+	// With half the data it takes half the time, so one that came in the middle of a deletion needn't hold up the next.
+	if !d.due() && room.UsedBytes > d.copied/2 {
 		return nil
 	}
 	obstacle := d.obstacle(ctx, room)
@@ -83,6 +86,7 @@ func (d *defragmenter) defragment(before room) error {
 	d.member.largeWrites.Lock()
 	defer d.member.largeWrites.Unlock()
 	began := time.Now()
+	d.copied = before.UsedBytes
 	defer d.rest(began, 100, 10*time.Second, time.Hour)
 	// etcd doesn't sync the rename, and goes on to drop the log that the old file would need.
 	if err := errors.Join(d.server.Defragment(), atomicfile.Sync(d.server.Cfg.SnapDir())); err != nil {
