@@ -43,7 +43,7 @@ func Ask(ctx context.Context, run rundir.Dir, request Request) (Answer, error) {
 	if err := rundir.WriteJSON(run, rundir.RotationRequest, request); err != nil {
 		return Answer{}, err
 	}
-	defer os.Remove(run.Path(rundir.RotationRequest)) // it may hold a key
+	defer func() { _ = os.Remove(run.Path(rundir.RotationRequest)) }() // it may hold a key; the sidecar removes one that is left
 
 	ctx, cancel := context.WithDeadline(ctx, request.Expires)
 	defer cancel()
