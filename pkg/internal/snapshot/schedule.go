@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -42,6 +43,8 @@ type Schedule struct {
 
 // Run works until ctx ends. Its failures show in Status, and stop nothing.
 func (s *Schedule) Run(ctx context.Context) error {
+	// Or a `snapshot save` to it before the first backup would make a file of that name. A failure shows with that backup.
+	_ = os.Mkdir(s.Data.Snapshots(), 0o700)
 	s.RemoveLeftovers()
 	if s.Interval == 0 {
 		<-ctx.Done()
