@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nacelle-k8s/nacelle/test/upstream/toolcache"
 )
@@ -22,9 +23,10 @@ func (s *Server) Log(t testing.TB) string {
 }
 
 // AwaitLog waits for the pattern in the Log, and returns its submatches.
+// It looks often, so that a signal sent next lands in the same phase of even a quick start.
 func (s *Server) AwaitLog(t testing.TB, pattern *regexp.Regexp) (match []string) {
 	t.Helper()
-	Eventually(t, "the log to match "+pattern.String(), func() error {
+	poll(t, 5*time.Millisecond, "the log to match "+pattern.String(), func() error {
 		wasRunning := s.Running()
 		if match = pattern.FindStringSubmatch(s.Log(t)); match != nil {
 			return nil

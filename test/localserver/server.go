@@ -2,6 +2,7 @@ package localserver
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"regexp"
@@ -22,17 +23,22 @@ type Server struct {
 	cmd      *exec.Cmd
 	exited   chan struct{}
 	logStart int // where the latest launch begins in the log file
+	// heldPorts keep the server's addresses from other programs between launches.
+	heldPorts map[string]io.Closer
 }
 
 // New returns a Server that has not been launched. The end of the test kills it.
 func New(t testing.TB, args ...string) *Server {
 	t.Helper()
-	s := &Server{Sandbox: NewSandbox(t), Address: "127.0.0.1:0", Args: args}
+	s := &Server{Sandbox: NewSandbox(t), Address: "127.0.0.1:0", Args: args, heldPorts: map[string]io.Closer{}}
 	s.DataDir = s.Path("data")
 	s.WriteFile(t, logName, "")
 	t.Cleanup(func() {
 		if s.Running() {
 			s.Kill(t)
+		}
+		for _, port := range s.heldPorts {
+			Must(t, port.Close())
 		}
 		if t.Failed() && s.cmd != nil {
 			s.keepLog(t)
@@ -119,6 +125,11 @@ func (s *Server) Wait(t testing.TB) *os.ProcessState {
 	case <-s.exited:
 	case <-time.After(Patience):
 		t.Fatalf("the server still runs after %s", Patience)
+	}
+	if s.heldPorts[s.Address] == nil {
+		if port := holdPort(s.Address); port != nil {
+			s.heldPorts[s.Address] = port
+		}
 	}
 	return s.cmd.ProcessState
 }

@@ -19,8 +19,13 @@ func Must(t testing.TB, err error) {
 // Eventually polls until check returns nil, and otherwise ends the test with its last error.
 func Eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
+	poll(t, 100*time.Millisecond, what, check)
+}
+
+func poll(t testing.TB, longestPause time.Duration, what string, check func() error) {
+	t.Helper()
 	deadline := time.Now().Add(Patience)
-	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
 		err := check()
 		if err == nil {
 			return

@@ -101,6 +101,12 @@ func (c *Cluster) Nacelle(args ...string) string {
 	return strings.TrimSpace(c.Server.Run(append([]string{c.Binary}, args...)...))
 }
 
+// AwaitStatus waits until `nacelle status` says healthy, and holds every one of wants. It returns how long that took.
+func (c *Cluster) AwaitStatus(wants ...string) time.Duration {
+	c.T.Helper()
+	return c.Eventually(fmt.Sprint("the status to say ", wants), func() error { return Printed(c.Server.Try(c.Binary, "status"), wants...) })
+}
+
 // APIPort is the one address that workers need to reach.
 func (c *Cluster) APIPort() netip.AddrPort { return netip.AddrPortFrom(c.Server.IP, 6443) }
 

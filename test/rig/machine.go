@@ -73,6 +73,7 @@ func (m *Machine) Boot() {
 }
 
 // Join pastes the line that the server prints, with more flags after it.
+// The node is then Ready, but kube-proxy may have written no rule yet.
 func (c *Cluster) Join(m *Machine, flags ...string) *Machine {
 	c.T.Helper()
 	line := c.Nacelle("token", "create") + " " + strings.Join(flags, " ")

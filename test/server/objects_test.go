@@ -87,6 +87,32 @@ func newToken(t *testing.T, s *localserver.Server, args ...string) string {
 	return strings.TrimSpace(s.Nacelle(t, append([]string{"token", "create", "--print", "token"}, args...)...).OK(t))
 }
 
+// awaitStatus waits until `nacelle status` says healthy, and check accepts its output.
+func awaitStatus(t *testing.T, s *localserver.Server, what string, check func(status string) bool, args ...string) {
+	t.Helper()
+	eventually(t, what, func() error {
+		result := s.Nacelle(t, append([]string{"status"}, args...)...)
+		return unless(result.ExitCode == 0 && check(result.Stdout), "%s%s", result.Stdout, result.Stderr)
+	})
+}
+
+func says(part string) func(string) bool {
+	return func(text string) bool { return strings.Contains(text, part) }
+}
+
+// awaitConfigMap returns the data of one that the sidecar makes, once the client may read it.
+func awaitConfigMap(t *testing.T, client kubernetes.Interface, namespace, name string) (data map[string]string) {
+	t.Helper()
+	eventually(t, "ConfigMap "+name, func() error {
+		found, err := client.CoreV1().ConfigMaps(namespace).Get(t.Context(), name, get)
+		if err == nil {
+			data = found.Data
+		}
+		return err
+	})
+	return data
+}
+
 func whoAmI(t *testing.T, client kubernetes.Interface) (authenticationv1.UserInfo, error) {
 	t.Helper()
 	review, err := client.AuthenticationV1().SelfSubjectReviews().Create(t.Context(), &authenticationv1.SelfSubjectReview{}, create)

@@ -39,7 +39,8 @@ func awaitRoom(t *testing.T, s *localserver.Server, name string) {
 		_, err := s.Admin(t).CoreV1().ConfigMaps("default").Create(t.Context(), &corev1.ConfigMap{ObjectMeta: named(name)}, create)
 		return err
 	})
-	s.Nacelle(t, "status").OK(t)
+	// A write of the sidecar's that was refused shows until it is tried again.
+	awaitStatus(t, s, "health to return", says(": healthy"))
 }
 
 func TestTheWaysOutOfAFullQuota(t *testing.T) {
@@ -83,8 +84,8 @@ func TestTheWaysOutOfAFullQuota(t *testing.T) {
 		return unless(apierrors.IsNotFound(err), "got %w", err)
 	})
 	awaitRoom(t, s, "after-deleting")
-	eventually(t, "the file to shrink", func() error {
-		storage := decode[struct{ Storage struct{ FileBytes int64 } }](t, s.Nacelle(t, "status", "-o", "json").OK(t)).Storage
-		return unless(storage.FileBytes > 0 && storage.FileBytes < 16<<20, "it has %d bytes", storage.FileBytes)
-	})
+	awaitStatus(t, s, "the file to shrink", func(status string) bool {
+		storage := decode[struct{ Storage struct{ FileBytes int64 } }](t, status).Storage
+		return storage.FileBytes > 0 && storage.FileBytes < 16<<20
+	}, "-o", "json")
 }

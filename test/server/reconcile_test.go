@@ -46,9 +46,10 @@ func TestManagedObjectsComeBack(t *testing.T) {
 	}
 	original := map[string]string{}
 	for _, object := range objects {
-		value, err := read(object.path, object.field)
-		must(t, errors.Join(err, unless(value != "", "%s has no %s", object.path, object.field)))
-		original[object.path] = value
+		eventually(t, object.path, func() (err error) {
+			original[object.path], err = read(object.path, object.field)
+			return errors.Join(err, unless(original[object.path] != "", "it has no %s", object.field))
+		})
 	}
 	for name, damage := range map[string]func(field, edit string) *rest.Request{
 		"deleted": func(string, string) *rest.Request { return api.Delete() },
@@ -110,13 +111,16 @@ func TestSecondCARestartsTheControllersInPlace(t *testing.T) {
 
 	s.AwaitLog(t, regexp.MustCompile("Restarting the scheduler and controllers"))
 	wantDeploymentScheduled(t, admin, "after")
+	// The sidecar writes it after the files that restart the controllers.
+	eventually(t, "the new CA in the kubeconfig", func() error {
+		return unless(strings.Contains(string(s.Config(t).CAData), string(certPEM)), "it isn't there")
+	})
 	for _, place := range [][3]string{{"default", "kube-root-ca.crt", string(certPEM)}, {"kube-public", "cluster-info", base64.StdEncoding.EncodeToString(s.Config(t).CAData)}} {
 		eventually(t, "the new CA in "+place[1], func() error {
 			found, err := admin.CoreV1().ConfigMaps(place[0]).Get(t.Context(), place[1], get)
 			return errors.Join(err, unless(strings.Contains(fmt.Sprint(found.Data), place[2]), "got %v", found.Data))
 		})
 	}
-	wantText(t, string(s.Config(t).CAData), string(certPEM))
 	s.Nacelle(t, "status").OK(t)
 	wantOrderlyStop(t, s)
 }

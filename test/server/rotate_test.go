@@ -98,10 +98,7 @@ func TestRotatingInOneProcess(t *testing.T) {
 			return unless(s.Kubectl(t, "label", "secret", "guarded", "a=b", "--dry-run=server").ExitCode != 0, "it lets updates through")
 		})
 		rotate(t, s, "encryption-key", "--wait=false")
-		eventually(t, "status to name the Secret", func() error {
-			status := s.Nacelle(t, "status").OK(t)
-			return unless(strings.Contains(status, "phase sign, waiting for this to be mended: rewriting Secret default/guarded"), "%s", status)
-		})
+		awaitStatus(t, s, "status to name the Secret", says("phase sign, waiting for this to be mended: rewriting Secret default/guarded"))
 		s.Kubectl(t, "delete", "validatingadmissionpolicybinding", "frozen").OK(t)
 		wantText(t, rotate(t, s, "encryption-key"), "has ended")
 	})
@@ -110,11 +107,9 @@ func TestRotatingInOneProcess(t *testing.T) {
 
 	t.Run("etcd-ca waits for a restart, after which all is there", func(t *testing.T) {
 		rotate(t, s, "etcd-ca", "--wait=false")
-		eventually(t, "status to ask for it", func() error {
-			return unless(strings.Contains(s.Nacelle(t, "status").OK(t), "waiting for you to restart the server"), "it doesn't")
-		})
+		awaitStatus(t, s, "status to ask for it", says("waiting for you to restart the server"))
 		s.Restart(t)
-		eventually(t, "the end", func() error { return unless(!strings.Contains(s.Nacelle(t, "status").OK(t), "Rotating"), "it runs") })
+		awaitStatus(t, s, "the end", func(status string) bool { return !strings.Contains(status, "Rotating") })
 		want.Equal(t, s.Kubectl(t, "get", "secret", "guarded", "-o", "go-template={{.data.key | base64decode}}").OK(t), "kept")
 		want.Equal(t, strings.Count(s.Kubectl(t, "get", "clusterrolebindings", "-o", "name").OK(t), "nacelle:admins:"), 1)
 	})
@@ -196,10 +191,9 @@ func rotateToAnIntermediate(t *testing.T, s *localserver.Server) {
 	want.Equal(t, readFile(t, s.DataDir, "identity.json") == before, true)
 
 	rotate(t, s, "ca", "--ca-cert", cert, "--ca-key", key, "--wait=false")
-	eventually(t, "the default overlap", func() error {
-		status := s.Nacelle(t, "status").OK(t)
-		return unless(strings.Contains(status, "the overlap to end, at "+time.Now().UTC().AddDate(0, 0, 30).Format("2006-01")) &&
-			strings.Contains(status, "1 node to trust the new CA: elsewhere"), "%s", status)
+	awaitStatus(t, s, "the default overlap", func(status string) bool {
+		return strings.Contains(status, "the overlap to end, at "+time.Now().UTC().AddDate(0, 0, 30).Format("2006-01")) &&
+			strings.Contains(status, "1 node to trust the new CA: elsewhere")
 	})
 	_, err := whoAmI(t, localserver.Client(t, old))
 	must(t, err)
@@ -263,7 +257,5 @@ func TestOwnCAAtTheFirstStart(t *testing.T) {
 
 	next := authority.New(t, "next", root, nil)
 	s.WriteFile(t, "ca.pem", next.CertPEM+next.KeyPEM)
-	eventually(t, "a warning", func() error {
-		return unless(strings.Contains(s.Nacelle(t, "status").OK(t), "The CA in --ca-cert is not the cluster's"), "there is none")
-	})
+	awaitStatus(t, s, "a warning", says("The CA in --ca-cert is not the cluster's"))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,7 @@ func TestFirstStart(t *testing.T) {
 		must(t, err)
 	})
 	t.Run("the log is short and says what to do next", func(t *testing.T) {
+		s.AwaitLog(t, regexp.MustCompile(`There are no nodes.*\n`)) // the advice follows "Ready"
 		log := s.Log(t)
 		if len(lines(log)) > 12 {
 			t.Errorf("want at most a dozen lines:\n%s", log)
@@ -101,9 +103,7 @@ func TestServingCertificateCoversEveryName(t *testing.T) {
 	}
 
 	const endpoint = "server: https://cp.example.test:6443"
-	info, err := s.WithToken(t, "").CoreV1().ConfigMaps("kube-public").Get(t.Context(), "cluster-info", get)
-	must(t, err)
-	wantText(t, info.Data["kubeconfig"], endpoint)
+	wantText(t, awaitConfigMap(t, s.WithToken(t, ""), "kube-public", "cluster-info")["kubeconfig"], endpoint)
 	wantText(t, readFile(t, s.Kubeconfig()), endpoint)
 }
 
@@ -112,7 +112,6 @@ func TestFlagOutranksVariableOutranksFile(t *testing.T) {
 	s.Env = []string{"NACELLE_ENDPOINT=variable.test", "NACELLE_CLUSTER_DOMAIN=variable.test", "NACELLE_CONFIG=" + s.WriteFile(t, "server.yaml",
 		"\ufeff# saved on Windows\r\n---\r\nendpoint: file.test\r\nclusterDomain: file.test\r\nserviceCIDR: 10.77.0.0/16 # ours\r\n")}
 	s.Start(t)
-	kubeadm, err := s.Admin(t).CoreV1().ConfigMaps("kube-system").Get(t.Context(), "kubeadm-config", get)
-	must(t, err)
-	wantText(t, kubeadm.Data["ClusterConfiguration"], "controlPlaneEndpoint: flag.test:6443", "dnsDomain: variable.test", "serviceSubnet: 10.77.0.0/16")
+	kubeadm := awaitConfigMap(t, s.Admin(t), "kube-system", "kubeadm-config")
+	wantText(t, kubeadm["ClusterConfiguration"], "controlPlaneEndpoint: flag.test:6443", "dnsDomain: variable.test", "serviceSubnet: 10.77.0.0/16")
 }

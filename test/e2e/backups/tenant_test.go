@@ -166,5 +166,8 @@ func TestTenantComesBackFromS3(t *testing.T) {
 	h.Kubectl("-n", "elsewhere", "delete", "pod", restored.PodName(0))
 	awaitRestoreLog(restored, "has been restored before")
 	awaitStatus(restored, 0, "replica 0 to be back", func(r report) bool { return len(r.Members) == 3 })
-	h.Must(rig.Printed(restored.Nacelle(0, "server", "kubectl", "get", "pod", "after")))
+	// This goes through the NodePort, which may still lead to the deleted pod.
+	h.Eventually("the pod that was made after the restore", func() error {
+		return rig.Printed(restored.Nacelle(0, "server", "kubectl", "get", "pod", "after"))
+	})
 }

@@ -21,7 +21,8 @@ func TestAServerAcceptsEveryObjectUnderAnyName(t *testing.T) {
 	c := rig.Start(t)
 	c.Server.Install(tlsRouteCRD(t), "/tmp/crd.yaml")
 	c.Kubectl("create", "-f", "/tmp/crd.yaml")
-	c.Kubectl("wait", "--for=condition=Established", "crd/tlsroutes.gateway.networking.k8s.io", "--timeout=170s")
+	// Discovery, which kubectl needs, lags behind the condition Established.
+	c.Eventually("TLSRoutes to be served", func() error { return rig.Printed(c.TryKubectl("get", "tlsroutes.gateway.networking.k8s.io")) })
 
 	// Unquoted, YAML would read all but the first as booleans, numbers or null.
 	for _, r := range []release{acme(everything), {"123", "true", everything}, {"1e3", "null", everything}, {"no", "y", everything}} {

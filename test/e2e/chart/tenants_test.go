@@ -39,7 +39,10 @@ func TestTwoTenantsWithTheHostsOwnRanges(t *testing.T) {
 	h.Server.Run("ip", "route", "add", balancer.String(), "via", h.Worker.IP.String())
 	h.InTenants("patch", "service", "b", "--subresource=status", "--type=merge", "-p", fmt.Sprintf(`{"status":{"loadBalancer":{"ingress":[{"ip":"%s"}]}}}`, balancer))
 	b.Connect()
-	h.Must(rig.Printed(b.Nacelle(0, "server", "token", "create"), "nacelle join "+balancer.String()+":6443"))
+	// The kubeconfig is published before the cluster's own objects have the address.
+	h.Eventually("the join line to name the balancer", func() error {
+		return rig.Printed(b.Nacelle(0, "server", "token", "create"), "nacelle join "+balancer.String()+":6443")
+	})
 
 	endpoint := netip.MustParseAddrPort(strings.TrimPrefix(a.Config.Host, "https://"))
 	nat := h.Lab.NAT("nat")
@@ -61,10 +64,12 @@ func TestTwoTenantsWithTheHostsOwnRanges(t *testing.T) {
 
 	// Everything that is published follows a new NodePort.
 	h.InTenants("patch", "service", "a", "--type=json", "-p", `[{"op":"replace","path":"/spec/ports/0/nodePort","value":30000}]`)
+	// The old kubeconfig works until kube-proxy has caught up, and so would satisfy Connect.
+	a.Eventually("the kubeconfig to have the new port", func() error { return rig.Contains(a.Secret("kubeconfig", "kubeconfig"), ":30000") })
 	a.Connect()
 	a.Eventually("the new port to be published", func() error {
-		clusterInfo := a.Kubectl("--namespace", "kube-public", "get", "configmap", "cluster-info", "-o", "yaml")
-		return errors.Join(rig.Contains(clusterInfo, ":30000"), rig.Contains(a.Secret("join", "command"), ":30000"))
+		clusterInfo := a.TryKubectl("--namespace", "kube-public", "get", "configmap", "cluster-info", "-o", "yaml")
+		return errors.Join(rig.Printed(clusterInfo, ":30000"), rig.Contains(a.Secret("join", "command"), ":30000"))
 	})
 }
 
@@ -115,7 +120,8 @@ func checkServingWithoutSidecarOrHost(h *rig.Hosting, tenant *rig.Tenant) {
 	serves := func() { tenant.Kubectl("create", "configmap", "probe", "--dry-run=server") }
 	// After a second death the kubelet waits 10 s, during which the pod is unready.
 	h.Eventually("the sidecar to stay down", func() error {
-		if serves(); tenant.Container(0, "sidecar").State.Running == nil && tenant.Container(0, "sidecar").RestartCount > 0 {
+		serves()
+		if sidecar := tenant.Container(0, "sidecar"); sidecar.State.Running == nil && sidecar.RestartCount > 0 {
 			return nil
 		}
 		tenant.Signal(0, "sidecar", syscall.SIGKILL)

@@ -75,7 +75,8 @@ func TestNetworkProxyAndDNSCanBeSwitchedOff(t *testing.T) {
 		return m.Shell("iptables-save; ip link; ls /etc/cni/net.d; busybox ps").Stdout + c.Kubectl("get", "deployments,services", "--all-namespaces")
 	}
 	traces := []string{"KUBE-SERVICES", "NACELLE-MASQUERADE", "nacelle-vxlan", "10-nacelle.conflist", "nacelle-proxy", "coredns", "kube-dns"}
-	c.Must(rig.Contains(state(), traces...))
+	// A join doesn't wait for kube-proxy's first rules.
+	c.Eventually("all three to be there", func() error { return rig.Contains(state(), traces...) })
 
 	c.StopServer()
 	c.StartServer("--pod-network=false", "--kube-proxy=false", "--dns=false")

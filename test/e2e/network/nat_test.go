@@ -31,7 +31,7 @@ func TestBothKindsOfWorkerBehindOneNATWithOneOpenPort(t *testing.T) {
 
 	c.Must(rig.Printed(c.Server.Try(c.Binary, "token", "create", "--print", "kubeadm"), "no --agent-image", "logs, exec"))
 	stock := c.JoinKubeadm(c.Machine("stock", lab.Behind(nat)))
-	c.Eventually("status to miss the agent", func() error { return rig.Contains(c.Nacelle("status"), "no --agent-image", "Affected: stock") })
+	c.AwaitStatus("no --agent-image", "Affected: stock")
 	c.Kubectl("--namespace", "kube-system", "create", "secret", "docker-registry", "pull", "--docker-server=lab.test", "--docker-username=lab", "--docker-password=secret")
 	c.StopServer()
 	c.StartServer("--agent-image", rig.AgentImage, "--agent-image-pull-secret", "pull")
@@ -62,6 +62,7 @@ func TestBothKindsOfWorkerBehindOneNATWithOneOpenPort(t *testing.T) {
 			c.AwaitFetch(pod.Name, "http://"+peer.Status.PodIP+":8080/cgi-bin/client", pod.Status.PodIP)
 			c.AwaitFetch(pod.Name, fmt.Sprintf("http://%s:8080/cgi-bin/client", neighbour.IP), m.IP.String())
 			c.Must(rig.Printed(neighbour.Try("curl", "-sS", fmt.Sprintf("http://%s:8888", m.IP)), pod.Name))
+			c.AwaitLogsAndExec(peer.Name) // its kubelet may still lack a serving certificate
 			// A large answer would stall on a wrong MTU.
 			c.Must(rig.Printed(c.Exec(peer.Name, "head -c 1000000 /dev/zero > /tmp/www/big")))
 			c.Must(rig.Printed(c.Exec(pod.Name, "timeout 60 wget -q -O- http://"+peer.Status.PodIP+":8080/big | wc -c"), "1000000"))

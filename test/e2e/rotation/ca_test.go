@@ -47,7 +47,7 @@ func startBothKinds(t *testing.T, args ...string) *caRotation {
 
 func (c *caRotation) awaitStatus(wants ...string) {
 	c.T.Helper()
-	took := c.Eventually(fmt.Sprint("the status to say ", wants), func() error { return rig.Printed(c.Server.Try(c.Binary, "status"), wants...) })
+	took := c.AwaitStatus(wants...)
 	c.T.Logf("%s after %s", wants[0], took)
 	c.Connect()
 }
@@ -71,12 +71,13 @@ func (c *caRotation) rotate(inPhase func(phase string)) {
 	}
 	c.Apply("{apiVersion: v1, kind: Node, metadata: {name: straggler}, spec: {unschedulable: true}}")
 	c.Kubectl("-n", "kube-public", "patch", "configmap", "kube-root-ca.crt", "-p", `{"immutable":true}`)
+	before := c.Kubectl("get", "node", "ours", "-o", trustAnnotation) // the nodes agree on this one too
 	command = c.Server.Start(c.Binary, "rotate", "ca", "--overlap", "9m")
 
 	c.awaitStatus("phase trust, waiting for ConfigMap kube-public/kube-root-ca.crt")
 	c.Eventually("both kubelets to have restarted", func() error {
 		ours, stock := c.Kubectl("get", "node", "ours", "-o", trustAnnotation), c.Kubectl("get", "node", "stock", "-o", trustAnnotation)
-		if ours != stock || c.ours.Exists("/var/lib/nacelle-agent/restart-due") || !c.ours.Exists("/var/lib/nacelle-agent/former-cas") {
+		if ours == before || ours != stock || c.ours.Exists("/var/lib/nacelle-agent/restart-due") || !c.ours.Exists("/var/lib/nacelle-agent/former-cas") {
 			return fmt.Errorf("they are at %s and %s", ours, stock)
 		}
 		return nil
@@ -111,21 +112,26 @@ func (c *caRotation) checkOldCAIsGone(old *rest.Config) {
 		c.Must(rig.Printed(host.Try("curl", "-sSk", "--cert", "/tmp/old.pem", "-w", "code %{http_code}", "https://127.0.0.1:"+port+"/metrics"), "code 401"))
 	}
 
-	published := map[string]string{
-		"the cluster's objects": c.Kubectl("get", "configmaps,clustertrustbundles", "-A", "-o", "json"),
-		"the kubeconfig":        string(c.Server.ReadFile(rig.Kubeconfig)),
-		"our worker's CAs":      string(c.ours.ReadFile("/var/lib/nacelle-agent/ca.crt")),
-		"kubeadm's CAs":         string(c.stock.ReadFile("/etc/kubernetes/pki/ca.crt")),
-		"kubeadm's kubeconfig":  string(c.stock.ReadFile("/etc/kubernetes/kubelet.conf")),
-	}
 	holds := func(text string, ca []byte) bool {
 		return strings.Contains(text, strings.Split(string(ca), "\n")[4]) || strings.Contains(text, base64.StdEncoding.EncodeToString(ca)[200:300])
 	}
-	for name, text := range published {
+	check := func(name, text string) error {
 		if holds(text, old.CAData) || !holds(text, c.Config.CAData) {
-			c.T.Errorf("%s: want the new CA and not the old in %.2000s", name, text)
+			return fmt.Errorf("%s: want the new CA and not the old in %.2000s", name, text)
 		}
+		return nil
 	}
+	c.Must(errors.Join(
+		check("the ConfigMaps", c.Kubectl("get", "configmaps", "-A", "-o", "json")),
+		check("the kubeconfig", string(c.Server.ReadFile(rig.Kubeconfig))),
+		check("our worker's CAs", string(c.ours.ReadFile("/var/lib/nacelle-agent/ca.crt"))),
+		check("kubeadm's CAs", string(c.stock.ReadFile("/etc/kubernetes/pki/ca.crt"))),
+		check("kubeadm's kubeconfig", string(c.stock.ReadFile("/etc/kubernetes/kubelet.conf"))),
+	))
+	// A rotation doesn't wait for the controller of ClusterTrustBundles.
+	c.Eventually("the trust bundles to follow", func() error {
+		return check("the cluster's objects", c.Kubectl("get", "configmaps,clustertrustbundles", "-A", "-o", "json"))
+	})
 }
 
 func (c *caRotation) checkNothingRestarted() {

@@ -13,7 +13,8 @@ func TestStockHelmInstallsAChart(t *testing.T) {
 	c.Join(c.Machine("worker"))
 	chart := rig.RepoPath(t, "test/e2e/worker/testdata/chart")
 	c.Helm("install", "demo", chart, "--wait")
-	c.Must(rig.Contains(c.Kubectl("logs", "deployment/demo"), "hello from v1.37.2"))
+	// The pod has no probe, so it is ready before it has printed anything.
+	c.Eventually("the first pod", func() error { return rig.Printed(c.TryKubectl("logs", "deployment/demo"), "hello from v1.37.2") })
 	c.Must(rig.Contains(c.Kubectl("get", "greetings", "-o", "name"), "greeting.lab.test/demo"))
 
 	c.Helm("upgrade", "demo", chart, "--wait", "--set", "word=goodbye")

@@ -43,9 +43,7 @@ func TestWorkerOutlivesTheServerAndAReboot(t *testing.T) {
 	}
 	c.Must(rig.Printed(m.Shell("busybox wget -q -O- http://"+service), "web"))
 	c.StartServer()
-	t.Logf("the tunnel was back %s after the server was ready", c.Eventually("the tunnel", func() error {
-		return rig.Contains(c.Nacelle("status"), "connected")
-	}))
+	t.Logf("the tunnel was back %s after the server was ready", c.AwaitStatus("connected"))
 	for _, name := range acknowledged {
 		_, err := c.Client.CoreV1().ConfigMaps(metav1.NamespaceDefault).Get(t.Context(), name, metav1.GetOptions{})
 		c.Must(err)
@@ -56,11 +54,14 @@ func TestWorkerOutlivesTheServerAndAReboot(t *testing.T) {
 	}
 
 	// The server's machine vanishes without a word, and the worker reboots meanwhile.
+	agentRuns := func() []string { return strings.Split(m.UnitLog("nacelle-agent.service"), "Starting the agent") }
+	earlier := len(agentRuns()) // these have missed the server too, at the kill
 	c.Server.PowerOff()
 	m.PowerOff()
 	m.Boot()
 	c.Eventually("the agent to miss the server", func() error {
-		return rig.Contains(m.UnitLog("nacelle-agent.service"), "The tunnel failed")
+		runs := agentRuns()
+		return rig.Contains(strings.Join(runs[min(earlier, len(runs)):], ""), "The tunnel failed")
 	})
 	c.Server.Boot()
 	c.StartServer()
@@ -76,9 +77,7 @@ func TestWorkerOutlivesTheServerAndAReboot(t *testing.T) {
 	c.Server.PowerOff()
 	c.Server.Boot()
 	c.StartServer()
-	t.Logf("after a power cut the tunnel was back %s after the server was ready", c.Eventually("the tunnel", func() error {
-		return rig.Contains(c.Nacelle("status"), "connected")
-	}))
+	t.Logf("after a power cut the tunnel was back %s after the server was ready", c.AwaitStatus("connected"))
 }
 
 func TestKubeletCertificateIsVerifiedAndFollowsTheAddress(t *testing.T) {
