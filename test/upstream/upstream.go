@@ -26,6 +26,24 @@ func Kubelet(t testing.TB) string {
 	return kubernetesCommand(t, "kubelet")
 }
 
+// APIServer returns stock kube-apiserver.
+func APIServer(t testing.TB) string {
+	t.Helper()
+	return kubernetesCommand(t, "kube-apiserver")
+}
+
+// ControllerManager returns stock kube-controller-manager.
+func ControllerManager(t testing.TB) string {
+	t.Helper()
+	return kubernetesCommand(t, "kube-controller-manager")
+}
+
+// Scheduler returns stock kube-scheduler.
+func Scheduler(t testing.TB) string {
+	t.Helper()
+	return kubernetesCommand(t, "kube-scheduler")
+}
+
 // E2E returns the end-to-end suite, which holds the conformance tests.
 func E2E(t testing.TB) string {
 	t.Helper()
