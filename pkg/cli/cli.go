@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	_ "github.com/nacelle-k8s/nacelle/pkg/cli/internal/quickstart" // acts in init
 	"github.com/nacelle-k8s/nacelle/pkg/cli/internal/stopsignal"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/config"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"

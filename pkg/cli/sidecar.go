@@ -11,6 +11,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/hosting"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/memory"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/replica"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/server"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/sidecar"
@@ -47,6 +48,7 @@ func newSidecar() *cobra.Command {
 		}
 		logging.Resume()
 		followMemoryLimit()
+		go memory.Pace(cmd.Context())
 		if pod.Tenant, err = hosting.Connect(cmd.Context(), tenant, changed.Pull); cmd.Context().Err() != nil {
 			return nil //nolint:nilerr // it was asked to stop
 		} else if err != nil {

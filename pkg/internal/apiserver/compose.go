@@ -5,26 +5,25 @@ import (
 	"net/http"
 	goruntime "runtime"
 
-	extensions "k8s.io/apiextensions-apiserver/pkg/apiserver"
-	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	genericserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/egressselector"
 	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/apiserver/pkg/util/webhook"
-	aggregator "k8s.io/kube-aggregator/pkg/apiserver"
-	aggregatorscheme "k8s.io/kube-aggregator/pkg/apiserver/scheme"
 	"k8s.io/kubernetes/cmd/kube-apiserver/app"
-	"k8s.io/kubernetes/pkg/api/legacyscheme"
-	"k8s.io/kubernetes/pkg/controlplane"
 	controlplaneserver "k8s.io/kubernetes/pkg/controlplane/apiserver"
-	generatedopenapi "k8s.io/kubernetes/pkg/generated/openapi"
 )
+
+// composed is ready to run.
+type composed struct {
+	front *genericserver.GenericAPIServer
+	run   func(context.Context) error
+}
 
 // compose builds the chain of servers from upstream's constructors. The generic
 // config is copied into each of the three, so it is changed before they are made.
-func (s *Server) compose(wiring Wiring) (*aggregator.APIAggregator, error) {
+func (s *Server) compose(wiring Wiring) (*composed, error) {
 	opts := s.options
 	opts.SecureServing.Listener = wiring.Listener
 	opts.Etcd.StorageConfig.Transport.ServerList = []string{wiring.EtcdURL}
@@ -33,15 +32,12 @@ func (s *Server) compose(wiring Wiring) (*aggregator.APIAggregator, error) {
 		return nil, err
 	}
 
-	generic, informers, storage, err := controlplaneserver.BuildGenericConfig(opts.CompletedOptions,
-		[]*runtime.Scheme{legacyscheme.Scheme, extensions.Scheme, aggregatorscheme.Scheme},
-		controlplane.DefaultAPIResourceConfigSource(), generatedopenapi.GetOpenAPIDefinitions, nil)
+	shareEtcdConnection(wiring.ShortenEtcd)
+	generic, storage, err := s.newGenericConfig()
 	if err != nil {
 		return nil, err
 	}
-	if s.credentials.loopbackExpires, err = outlastProcess(generic); err != nil {
-		return nil, err
-	}
+	informers := s.informers
 	generic.ResourceTransformers = &s.credentials.encryption
 	generic.RESTOptionsGetter = opts.Etcd.CreateRESTOptionsGetter(storage, generic.ResourceTransformers)
 	dial, err := wiring.Egress(informers)
@@ -55,6 +51,7 @@ func (s *Server) compose(wiring Wiring) (*aggregator.APIAggregator, error) {
 		return nil, err
 	}
 	s.credentials.watch(&kube.ControlPlane)
+	renewLeasesSeldom(&kube.ControlPlane)
 	kubeletTransports, err := followRenewals(&kube.KubeletClientConfig, dial)
 	if err != nil {
 		return nil, err
@@ -71,6 +68,7 @@ func (s *Server) compose(wiring Wiring) (*aggregator.APIAggregator, error) {
 		resolver, proxyTransport, kube.ControlPlane.PeerProxy, initializers); err != nil {
 		return nil, err
 	}
+	specs := deferOpenAPI(&chain)
 	guardMemory(&chain.Aggregator.GenericConfig.Config, estimator{wiring.Store, storage.ResourcePrefix})
 	completed, err := chain.Complete()
 	if err != nil {
@@ -83,7 +81,12 @@ func (s *Server) compose(wiring Wiring) (*aggregator.APIAggregator, error) {
 
 	front := server.GenericAPIServer
 	front.ShutdownTimeout = closeConnectionsAfter
-	front.Handler.FullHandlerChain = s.credentials.admins.guard(front.Handler.FullHandlerChain)
+	if err := specs.install(front); err != nil {
+		return nil, err
+	}
+	if err := dropRoutePatterns(specs.services()); err != nil {
+		return nil, err
+	}
 	for path, handler := range wiring.Handlers {
 		front.Handler.NonGoRestfulMux.UnlistedHandle(path, handler)
 	}
@@ -92,7 +95,9 @@ func (s *Server) compose(wiring Wiring) (*aggregator.APIAggregator, error) {
 			return nil, err
 		}
 	}
-	return server, nil
+	prepared, err := server.PrepareRun()
+	specs.release()
+	return &composed{front, prepared.Run}, err
 }
 
 func (s *Server) adapt(generic *genericserver.Config, wiring Wiring, dial utilnet.DialFunc) {
@@ -107,7 +112,6 @@ func (s *Server) adapt(generic *genericserver.Config, wiring Wiring, dial utilne
 		egressselector.Cluster:      dial,
 		egressselector.ControlPlane: dial,
 	})
-	confineLoopback(generic.LoopbackClientConfig)
 
 	upstreamIsLongRunning := generic.LongRunningFunc
 	generic.LongRunningFunc = func(r *http.Request, info *request.RequestInfo) bool {

@@ -25,7 +25,7 @@ func makeHooksPatient(server *genericserver.GenericAPIServer) error {
 			return errors.New("this version of Kubernetes keeps its post-start hooks in another way")
 		}
 		hook := (*genericserver.PostStartHookFunc)(field.Addr().UnsafePointer())
-		*hook = patient(name, *hook)
+		*hook = patient(name, hurried(name, *hook))
 		hooks[name] = entry
 	}
 	return nil

@@ -2,10 +2,10 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -24,39 +24,27 @@ import (
 	"k8s.io/kubernetes/cmd/kube-controller-manager/names"
 	"k8s.io/kubernetes/pkg/controller/garbagecollector"
 
+	"github.com/nacelle-k8s/nacelle/pkg/internal/informing"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/version"
 )
 
 const managerName = "kube-controller-manager"
 
-func (c *Controllers) runManager(ctx context.Context, loopback *rest.Config) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	root := actAs(loopback, user.KubeControllerManager, c.manager.Generic.ClientConnection)
-	// The part before the slash names the owner in managedFields.
-	root.UserAgent = managerName + "/" + version.Kubernetes
-	client, err := kubernetes.NewForConfig(root)
-	if err != nil {
-		return err
-	}
-	shared, err := c.newControllerContext(ctx, root, client)
-	if err != nil {
-		return err
-	}
+func (c *Controllers) buildManager(ctx context.Context, shared manager.ControllerContext, root kubernetes.Interface) (run func() error, err error) {
+	all, err := c.buildControllers(ctx, shared, root)
+	return func() error {
+		shared.ObjectOrMetadataInformerFactory.Start(ctx.Done())
+		close(shared.InformersStarted)
+		go c.openWhenWorking(ctx, shared.InformerFactory)
+		manager.RunControllers(ctx, shared, all, manager.ControllerStartJitter, 0)
+		return nil
+	}, err
+}
 
-	all, err := c.buildControllers(ctx, shared, client)
-	if err != nil {
-		return err
-	}
-
-	shared.InformerFactory.Start(ctx.Done())
-	shared.ObjectOrMetadataInformerFactory.Start(ctx.Done())
-	close(shared.InformersStarted)
-	go c.openWhenWorking(ctx, shared.InformerFactory)
-	manager.RunControllers(ctx, shared, all, manager.ControllerStartJitter, 0)
-	cancel()
-	shared.InformerFactory.Shutdown()
-	return nil
+// replacements are built in place of upstream's controllers of the same name.
+var replacements = map[string]func(context.Context, manager.ControllerContext) (manager.Controller, error){
+	names.PersistentVolumeBinderController:          newVolumeBinder,
+	names.ValidatingAdmissionPolicyStatusController: newPolicyChecker,
 }
 
 // ownController stands in for one of upstream's.
@@ -70,8 +58,17 @@ func (o ownController) Run(ctx context.Context) { o.run(ctx) }
 
 func (c *Controllers) buildControllers(ctx context.Context, shared manager.ControllerContext, root kubernetes.Interface) (all []manager.Controller, err error) {
 	descriptors := manager.NewControllerDescriptors()
-	bindsVolumes := shared.IsControllerEnabled(descriptors[names.PersistentVolumeBinderController])
-	delete(descriptors, names.PersistentVolumeBinderController)
+	var own []manager.Controller
+	for name, build := range replacements {
+		if shared.IsControllerEnabled(descriptors[name]) {
+			controller, err := build(ctx, shared)
+			if err != nil {
+				return nil, err
+			}
+			own = append(own, controller)
+		}
+		delete(descriptors, name)
+	}
 	// Upstream's descriptor of this one works only inside its own Run.
 	delete(descriptors, names.ServiceAccountTokenController)
 	if err := surviveExit(func() (err error) {
@@ -80,28 +77,28 @@ func (c *Controllers) buildControllers(ctx context.Context, shared manager.Contr
 	}); err != nil {
 		return nil, err
 	}
-	if bindsVolumes {
-		binder, err := newVolumeBinder(ctx, shared)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, binder)
-	}
 	tokens, err := c.newLegacyTokenController(ctx, shared, root)
-	return append(all, tokens), err
+	return append(append(all, own...), tokens), err
 }
 
 // newControllerContext fills upstream's struct by hand. Its own constructor
 // claims a process-wide name that a failed term would never give back.
-func (c *Controllers) newControllerContext(ctx context.Context, root *rest.Config, client kubernetes.Interface) (manager.ControllerContext, error) {
-	metadataClient, err := metadata.NewForConfig(root)
-	if err != nil {
-		return manager.ControllerContext{}, err
+func (c *Controllers) newControllerContext(ctx context.Context, loopback *rest.Config, caches informers.SharedInformerFactory) (manager.ControllerContext, kubernetes.Interface, error) {
+	root := actAs(loopback, user.KubeControllerManager, c.manager.Generic.ClientConnection)
+	// The part before the slash names the owner in managedFields.
+	root.UserAgent = managerName + "/" + version.Kubernetes
+	client, clientErr := kubernetes.NewForConfig(root)
+	metadataClient, metadataErr := metadata.NewForConfig(root)
+	if err := errors.Join(clientErr, metadataErr); err != nil {
+		return manager.ControllerContext{}, nil, err
 	}
 	shortest := c.manager.Generic.MinResyncPeriod.Duration
 	resync := func() time.Duration { return shortest + rand.N(shortest+1) }
-	typed := informers.NewSharedInformerFactoryWithOptions(client, resync(), informers.WithTransform(dropManagedFields))
-	untyped := metadatainformer.NewSharedInformerFactoryWithOptions(metadataClient, resync(), metadatainformer.WithTransform(dropManagedFields))
+	typed := informers.NewSharedInformerFactoryWithOptions(client, resync(), informers.WithTransform(informing.DropManagedFields))
+	if caches != nil {
+		informing.Borrow(typed, caches)
+	}
+	untyped := metadatainformer.NewSharedInformerFactoryWithOptions(metadataClient, resync(), metadatainformer.WithTransform(informing.DropManagedFields))
 	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(client.Discovery()))
 	go wait.Until(mapper.Reset, 30*time.Second, ctx.Done())
 
@@ -125,14 +122,7 @@ func (c *Controllers) newControllerContext(ctx context.Context, root *rest.Confi
 		shared.GraphBuilder = garbagecollector.NewDependencyGraphBuilder(ctx, metadataClient, mapper, ignored,
 			shared.ObjectOrMetadataInformerFactory, shared.InformersStarted)
 	}
-	return shared, nil
-}
-
-func dropManagedFields(object any) (any, error) {
-	if accessor, err := meta.Accessor(object); err == nil && accessor.GetManagedFields() != nil {
-		accessor.SetManagedFields(nil)
-	}
-	return object, nil
+	return shared, client, nil
 }
 
 // openWhenWorking waits for the caches, and for the default ServiceAccount: a
@@ -140,7 +130,7 @@ func dropManagedFields(object any) (any, error) {
 func (c *Controllers) openWhenWorking(ctx context.Context, factory informers.SharedInformerFactory) {
 	factory.WaitForCacheSync(ctx.Done())
 	accounts := factory.Core().V1().ServiceAccounts().Lister().ServiceAccounts(metav1.NamespaceDefault)
-	if wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) {
+	if wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
 		_, err := accounts.Get("default")
 		return err == nil, nil
 	}) == nil && ctx.Err() == nil {

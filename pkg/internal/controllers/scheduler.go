@@ -6,6 +6,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
+	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
@@ -14,29 +15,26 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/version"
 )
 
-func (c *Controllers) runScheduler(ctx context.Context, loopback *rest.Config) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+func (c *Controllers) buildScheduler(ctx context.Context, loopback *rest.Config, typed informers.SharedInformerFactory) (run func() error, err error) {
 	cfg := c.schedulerOptions.ComponentConfig.DeepCopy()
 	credential := actAs(loopback, user.KubeScheduler, cfg.ClientConnection)
 	credential.UserAgent = "kube-scheduler/" + version.Kubernetes
 	client, err := kubernetes.NewForConfig(credential)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// Events get a rate limit of their own, so that they never delay a binding.
 	eventClient, err := kubernetes.NewForConfig(credential)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	dynamicClient, err := dynamic.NewForConfig(credential)
 	if err != nil {
-		return err
+		return nil, err
 	}
 
 	broadcaster := events.NewEventBroadcasterAdapterWithContext(ctx, eventClient)
-	defer broadcaster.Shutdown()
-	typed := scheduler.NewInformerFactory(client, 0, nil)
+	context.AfterFunc(ctx, broadcaster.Shutdown)
 	untyped := dynamicinformer.NewDynamicSharedInformerFactory(dynamicClient, 0)
 	sched, err := scheduler.New(ctx, client, typed, untyped,
 		func(name string) events.EventRecorderLogger { return broadcaster.NewRecorder(name) },
@@ -51,23 +49,19 @@ func (c *Controllers) runScheduler(ctx context.Context, loopback *rest.Config) e
 		scheduler.WithPodMaxInUnschedulablePodsDuration(c.schedulerOptions.Deprecated.PodMaxInUnschedulablePodsDuration),
 	)
 	if err != nil {
-		return err
+		return nil, err
 	}
 
-	broadcaster.StartRecordingToSink(ctx.Done())
-	typed.Start(ctx.Done())
-	untyped.Start(ctx.Done())
-	defer func() {
-		cancel()
-		typed.Shutdown()
-		untyped.Shutdown()
-	}()
-	typed.WaitForCacheSync(ctx.Done())
-	untyped.WaitForCacheSync(ctx.Done())
-	if err := sched.WaitForHandlersSync(ctx); err != nil {
-		return err
-	}
-	c.SchedulerGate.Open()
-	sched.Run(ctx)
-	return nil
+	return func() error {
+		broadcaster.StartRecordingToSink(ctx.Done())
+		untyped.Start(ctx.Done())
+		defer untyped.Shutdown()
+		untyped.WaitForCacheSync(ctx.Done())
+		if err := sched.WaitForHandlersSync(ctx); err != nil {
+			return err
+		}
+		c.SchedulerGate.Open()
+		sched.Run(ctx)
+		return nil
+	}, nil
 }

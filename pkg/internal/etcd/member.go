@@ -112,12 +112,14 @@ func (m *Member) start(ctx context.Context) (*embed.Etcd, error) {
 		return nil, err
 	}
 	m.server.Store(etcd.Server)
+	began := time.Now()
 	isVoter := func(peer Peer) bool { return peer.ID == m.ID() && !peer.Learner }
 	for published := etcd.Server.ReadyNotify(); published != nil || !slices.ContainsFunc(m.Peers(), isVoter); {
 		select {
 		case <-published:
 			published = nil
-		case <-time.After(100 * time.Millisecond):
+		case <-time.After(min(time.Since(began)/4+time.Millisecond, 100*time.Millisecond)):
+			campaignIfAlone(ctx, etcd.Server)
 		case <-etcd.Server.StopNotify():
 			etcd.Close()
 			return nil, errors.New("stopped while starting")

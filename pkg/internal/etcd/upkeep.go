@@ -19,7 +19,7 @@ func (m *Member) startUpkeep(server *etcdserver.EtcdServer) {
 	ctx := wait.ContextForChannel(server.StoppingNotify())
 	repeat := func(chore func() error) {
 		server.GoAttach(func() {
-			for lifecycle.Sleep(ctx, upkeepPeriod) {
+			for lifecycle.Sleep(ctx, lifecycle.UntilNext(upkeepPeriod)) {
 				// They fail while the disk stalls or the quorum is away, which is reported elsewhere.
 				if err := chore(); err != nil {
 					logging.Log().V(1).Info("etcd's upkeep has to wait", "err", err)

@@ -59,7 +59,7 @@ func Connect(ctx context.Context, name string, changed func()) (*Tenant, error) 
 	t.identity.tenant = t
 
 	core := client.CoreV1().RESTClient()
-	if !cache.WaitForCacheSync(ctx.Done(),
+	if !cache.WaitFor(ctx, "",
 		follow(ctx, t, client.AppsV1().RESTClient(), "statefulsets", name, &appsv1.StatefulSet{}, keepLast(&t.statefulSet), changed),
 		follow(ctx, t, core, "services", name, &corev1.Service{}, keepLast(&t.service), changed),
 		follow(ctx, t, core, "secrets", name+identitySuffix, &corev1.Secret{}, t.identity.observe, changed),
@@ -81,7 +81,7 @@ func keepLast[T any](last *atomic.Pointer[T]) func(*T) {
 }
 
 // follow calls store with each version of one object, and with nil when it is deleted.
-func follow[T runtime.Object](ctx context.Context, t *Tenant, api cache.Getter, resource, name string, kind T, store func(T), changed func()) cache.InformerSynced {
+func follow[T runtime.Object](ctx context.Context, t *Tenant, api cache.Getter, resource, name string, kind T, store func(T), changed func()) cache.DoneChecker {
 	seen := func(object any) {
 		typed, _ := object.(T)
 		store(typed)
@@ -93,7 +93,7 @@ func follow[T runtime.Object](ctx context.Context, t *Tenant, api cache.Getter, 
 		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: seen, UpdateFunc: func(_, object any) { seen(object) }, DeleteFunc: func(any) { seen(nil) }},
 	})
 	go controller.RunWithContext(ctx)
-	return controller.HasSynced
+	return controller.HasSyncedChecker()
 }
 
 // Replicas returns how many are wanted.

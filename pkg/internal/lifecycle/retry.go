@@ -19,6 +19,11 @@ func Sleep(ctx context.Context, duration time.Duration) bool {
 	}
 }
 
+// UntilNext returns the time to the next multiple of period on the clock. Loops that sleep for that long wake the process together.
+func UntilNext(period time.Duration) time.Duration {
+	return period - time.Duration(time.Now().UnixNano())%period
+}
+
 // Retry calls try until it succeeds or ctx ends, with pauses that grow to
 // longest. An error that repeats is logged once a minute.
 func Retry(ctx context.Context, what string, longest time.Duration, try func(context.Context) error) error {

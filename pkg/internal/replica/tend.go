@@ -26,7 +26,7 @@ const (
 // tend does a running member's chores until ctx ends.
 func (r *Replica) tend(ctx context.Context) {
 	go func() {
-		for lifecycle.Sleep(ctx, tendPeriod) {
+		for lifecycle.Sleep(ctx, lifecycle.UntilNext(tendPeriod)) {
 			r.promoteLearners(ctx)
 			r.removeLeftovers(ctx)
 		}
@@ -47,7 +47,7 @@ func (r *Replica) tend(ctx context.Context) {
 			r.Leaderless()
 			lastLeader = time.Now()
 		}
-		if !lifecycle.Sleep(ctx, tendPeriod) {
+		if !lifecycle.Sleep(ctx, lifecycle.UntilNext(tendPeriod)) {
 			return
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/atomicfile"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 )
 
 // Read returns the content of file.
@@ -29,15 +30,22 @@ func (d Dir) UntilChanged(parent context.Context, files ...File) (context.Contex
 	go func() {
 		defer cancel()
 		// Polling, since a node has too few inotify instances for many tenants under one user.
-		ticker := time.NewTicker(time.Second)
-		defer ticker.Stop()
-		for slices.Equal(contents(), before) {
+		for began := time.Now(); slices.Equal(contents(), before); {
 			select {
 			case <-ctx.Done():
 				return
-			case <-ticker.C:
+			case <-time.After(PauseSince(began)):
 			}
 		}
 	}()
 	return ctx, cancel
+}
+
+// PauseSince returns how long to wait before looking at a file again. One change is often followed by another, as in a start,
+// so pauses are short at first. Then they end on the second, so that all who poll share one wake-up.
+func PauseSince(began time.Time) time.Duration {
+	if pause := time.Since(began)/50 + 2*time.Millisecond; pause < 100*time.Millisecond {
+		return pause
+	}
+	return lifecycle.UntilNext(time.Second)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/etcd"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/memory"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/replica"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/rundir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/selfbinary"
@@ -43,7 +44,7 @@ func (s *server) components(ctx context.Context) []lifecycle.Component {
 	if s.replica == nil {
 		first.Run, member.Run = s.sidecar.KeepCredentials, s.runLoneMember
 		keepCluster = func(ctx context.Context) error { return s.sidecar.KeepCluster(ctx, s.sidecarSettled.Open) }
-		runControllers = func(ctx context.Context) error { return s.controllers.Run(ctx, s.api.Loopback()) }
+		runControllers = func(ctx context.Context) error { return s.controllers.Run(ctx, s.api.Loopback(), s.api.Informers()) }
 	} else {
 		first.Name, first.Run = "peers", s.replica.Serve
 		member.Run, member.StopWithin = s.replica.RunMember, replica.HandOverTimeout+10*time.Second
@@ -66,6 +67,7 @@ func (s *server) components(ctx context.Context) []lifecycle.Component {
 		{Name: "snapshots", StopWithin: 200 * time.Millisecond, Run: readyAtOnce(s.snapshots.Run)},
 		{Name: "readiness", StopWithin: s.config.ShutdownDelay + 100*time.Millisecond, Run: func(ctx context.Context, ready func()) error {
 			s.started.Open()
+			go memory.Pace(ctx)
 			if s.awaitGates(ctx) {
 				slow.Stop()
 				s.announce()
@@ -111,12 +113,13 @@ func (s *server) runAPI(ctx context.Context, ready func()) error {
 		handlers[cluster.TunnelPath] = s.hub
 	}
 	return s.api.Run(ctx, apiserver.Wiring{
-		Listener: s.listener,
-		EtcdURL:  s.etcd.URL(),
-		EtcdLog:  etcd.ClientLogger(),
-		Store:    s.etcd,
-		Handlers: handlers,
-		Gates:    s.gates(),
+		Listener:    s.listener,
+		EtcdURL:     s.etcd.URL(),
+		EtcdLog:     etcd.ClientLogger(),
+		Store:       s.etcd,
+		ShortenEtcd: s.etcd.Direct,
+		Handlers:    handlers,
+		Gates:       s.gates(),
 		Egress: func(informers informers.SharedInformerFactory) (utilnet.DialFunc, error) {
 			core := informers.Core().V1()
 			s.nodes, s.pods, s.secrets = core.Nodes().Lister(), core.Pods().Lister(), core.Secrets().Lister()

@@ -25,7 +25,7 @@ func (s *server) prepareReplica(ctx context.Context) error {
 		logging.Log().Info("Waiting for the sidecar")
 	}
 	for ; err != nil; state, err = cfg.Run().State() {
-		if !lifecycle.Sleep(ctx, 50*time.Millisecond) {
+		if !lifecycle.Sleep(ctx, rundir.PauseSince(s.began)) {
 			return ctx.Err()
 		}
 	}
@@ -51,7 +51,7 @@ func (s *server) prepareReplica(ctx context.Context) error {
 }
 
 func (s *server) awaitSidecar(ctx context.Context) error {
-	for lifecycle.Sleep(ctx, 50*time.Millisecond) {
+	for began := time.Now(); lifecycle.Sleep(ctx, rundir.PauseSince(began)); {
 		if _, err := s.config.Run().Read(rundir.SettledFile); err == nil {
 			s.sidecarSettled.Open()
 			<-ctx.Done()
@@ -74,7 +74,11 @@ func (s *server) campaign(ctx context.Context) error {
 		Lead: func(ctx context.Context) error {
 			setRole(rundir.Leading)
 			defer setRole(rundir.Standby)
-			return s.controllers.Run(ctx, s.api.Loopback())
+			// Among peers, the API server's caches may lag after a partition, and a new leader must see all that the last one did.
+			if !s.replica.LeadingAlone.Load() {
+				return s.controllers.Run(ctx, s.api.Loopback(), nil)
+			}
+			return s.controllers.Run(ctx, s.api.Loopback(), s.api.Informers())
 		},
 		StandBy: func() {
 			setRole(rundir.Standby)

@@ -1,0 +1,79 @@
+//go:build bench
+
+package benchmarks
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	apiClients = 16
+	// Each client has this many ConfigMaps of a kibibyte.
+	objectsEach = 32
+)
+
+func (p *plane) measureAPI() {
+	configMaps := p.Client.CoreV1().ConfigMaps(namespace)
+	var objects [apiClients][objectsEach]*corev1.ConfigMap
+	p.drive(objectsEach, func(client, turn int) (err error) {
+		objects[client][turn], err = configMaps.Create(p.Context(), &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("object-", client, "-", turn)},
+			Data:       map[string]string{"payload": strings.Repeat("x", 1024)},
+		}, create)
+		return err
+	})
+
+	perSecond, p99 := p.drive(200, func(client, turn int) (err error) {
+		object := &objects[client][turn%objectsEach]
+		(*object).Data["turn"] = fmt.Sprint(turn)
+		*object, err = configMaps.Update(p.Context(), *object, metav1.UpdateOptions{})
+		return err
+	})
+	record(p.T, writeRate, p.subject, perSecond)
+	record(p.T, writeP99, p.subject, p99)
+
+	_, p99 = p.drive(300, func(client, turn int) error {
+		_, err := configMaps.Get(p.Context(), objects[client][turn%objectsEach].Name, metav1.GetOptions{})
+		return err
+	})
+	record(p.T, getP99, p.subject, p99)
+
+	_, p99 = p.drive(25, func(int, int) error {
+		list, err := configMaps.List(p.Context(), metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		return unless(len(list.Items) >= apiClients*objectsEach, "listed only %d", len(list.Items))
+	})
+	record(p.T, listP99, p.subject, p99)
+}
+
+// drive has each client make its requests one after another. The 99th percentile is in milliseconds.
+func (p *plane) drive(turns int, request func(client, turn int) error) (perSecond, p99 float64) {
+	latencies := make([]time.Duration, apiClients*turns)
+	var clients errgroup.Group
+	began := time.Now()
+	for client := range apiClients {
+		clients.Go(func() error {
+			for turn := range turns {
+				sent := time.Now()
+				if err := request(client, turn); err != nil {
+					return err
+				}
+				latencies[client*turns+turn] = time.Since(sent)
+			}
+			return nil
+		})
+	}
+	p.Must(clients.Wait())
+	perSecond = float64(len(latencies)) / time.Since(began).Seconds()
+	slices.Sort(latencies)
+	return perSecond, milliseconds(latencies[len(latencies)*99/100])
+}

@@ -1,0 +1,85 @@
+//go:build bench
+
+package benchmarks
+
+import (
+	"testing"
+	"time"
+)
+
+const (
+	idleFor = 3 * time.Minute
+	// The window holds one of each chore that comes every five minutes, such as etcd's compaction.
+	windowFrom, window = 75 * time.Second, 5 * time.Minute
+)
+
+// TestIdle runs its control planes side by side, so that all see the same machine.
+func TestIdle(t *testing.T) {
+	b := newBench(t)
+	var planes []*plane
+	for range runs(t, 3) {
+		for _, s := range subjects {
+			planes = append(planes, b.startAndExplore(s))
+		}
+	}
+	began := time.Now()
+	time.Sleep(windowFrom)
+	cpu, written := map[*plane]time.Duration{}, map[*plane]float64{}
+	for _, p := range planes {
+		cpu[p], written[p] = cpuTime(p.processes...), writtenKiB(p.processes...)
+	}
+	time.Sleep(time.Until(began.Add(idleFor)))
+	for _, p := range planes {
+		record(t, idleMemory, p.subject, privateMiB(p.processes...))
+		if p.subject == nacelle {
+			record(t, sidecarMemory, nacelle, privateMiB(p.processes[0]))
+		}
+	}
+	time.Sleep(time.Until(began.Add(windowFrom + window)))
+	for _, p := range planes {
+		record(t, idleCPU, p.subject, milliseconds(cpuTime(p.processes...)-cpu[p])/window.Seconds())
+		record(t, idleWrites, p.subject, (writtenKiB(p.processes...)-written[p])/window.Minutes())
+	}
+
+	for _, p := range planes {
+		p.useDeferredWork()
+	}
+	time.Sleep(idleFor)
+	for _, p := range planes {
+		record(t, usedMemory, p.subject, privateMiB(p.processes...))
+	}
+}
+
+// startAndExplore has kubectl fetch discovery and both versions of OpenAPI.
+func (b *bench) startAndExplore(s subject) *plane {
+	p := b.newPlane(s, chartMemoryLimit)
+	p.start()
+	p.awaitReady(100 * time.Millisecond)
+	p.await("the admin's rights", 100*time.Millisecond, func() error { return p.kubectlError("api-resources") })
+	record(b.T, firstOpenAPIV3, s, millisecondsOf(func() { p.Kubectl("explain", "deployment") }))
+	p.Kubectl("explain", "pod")
+	record(b.T, firstOpenAPIV2, s, millisecondsOf(func() { p.Kubectl("explain", "pod", "--output=plaintext-openapiv2") }))
+	return p
+}
+
+func (p *plane) kubectlError(args ...string) error {
+	result := p.TryKubectl(args...)
+	return unless(result.ExitCode == 0, "%s", result)
+}
+
+// TestDensity counts all of a tenant's memory, its share of the binary and its mapped database included.
+func TestDensity(t *testing.T) {
+	b := newBench(t)
+	var planes []*plane
+	for range 20 {
+		p := b.newPlane(nacelle, chartMemoryLimit)
+		p.startUntilPod("first")
+		planes = append(planes, p)
+	}
+	time.Sleep(90 * time.Second)
+	var total float64
+	for _, p := range planes {
+		total += proportionalMiB(p.processes...)
+	}
+	record(t, density, nacelle, float64(len(planes))/(total/1024))
+}

@@ -1,0 +1,130 @@
+//go:build bench
+
+package benchmarks
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/nacelle-k8s/nacelle/test/rig"
+)
+
+const podsPerNode = 30
+
+// TestLoad fills 100 simulated nodes with 3,000 pods.
+func TestLoad(t *testing.T) {
+	b := newBench(t)
+	for run := range runs(t, 3) {
+		for _, s := range subjects {
+			if s == kubeadm && (run > 0 || runs(t, 0) > 0) { // its rate limits make a run take minutes, and always the same
+				continue
+			}
+			p := b.newPlane(s, chartMemoryLimit)
+			filled := p.fill(100)
+			record(t, peakMemory, s, filled.peakMiB)
+			record(t, podRate, s, filled.podsPerSecond)
+			p.remove()
+		}
+	}
+}
+
+// TestScale fills 1,000 simulated nodes with 30,000 pods, and deletes the pods.
+func TestScale(t *testing.T) {
+	p := newBench(t).newPlane(nacelle, 8*chartMemoryLimit)
+	filled := p.fill(1000)
+	record(t, scaleNodesMemory, nacelle, filled.beforeMiB)
+	record(t, scalePeakMemory, nacelle, filled.peakMiB)
+	record(t, scalePodRate, nacelle, filled.podsPerSecond)
+	p.Must(p.Client.AppsV1().Deployments(namespace).DeleteCollection(p.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	p.await("the pods to go", 2*time.Second, func() error {
+		pods, err := p.Client.CoreV1().Pods(namespace).List(p.Context(), metav1.ListOptions{Limit: 1})
+		return unless(err == nil && len(pods.Items) == 0, "some remain: %v", err)
+	})
+	time.Sleep(idleFor)
+	record(t, scaleAfterMemory, nacelle, privateMiB(p.processes...))
+}
+
+type filling struct{ beforeMiB, peakMiB, podsPerSecond float64 }
+
+// fill makes a Deployment of 100 pods for each hundred, and returns when all run.
+func (p *plane) fill(nodes int) (filled filling) {
+	p.startUntilPod("first")
+	p.addNodes(nodes)
+	p.settle()
+	filled.beforeMiB = privateMiB(p.processes...)
+	ctx, stopWatching := context.WithCancel(p.Context())
+	defer stopWatching()
+	pods, scheduled := nodes*podsPerNode, p.watchScheduledPods(ctx)
+	filled.peakMiB = peakMiB(p.processes, func() {
+		began := time.Now()
+		for number := range pods / 100 {
+			_, err := p.Client.AppsV1().Deployments(namespace).Create(p.Context(), deployment(fmt.Sprint("load-", number), 100), create)
+			p.Must(err)
+		}
+		p.await("the pods to be scheduled", 50*time.Millisecond, func() error { return unless(len(scheduled.ListKeys()) >= pods, "not all are") })
+		filled.podsPerSecond = float64(pods) / time.Since(began).Seconds()
+		p.await("the pods to run", time.Second, func() error { return p.allAvailable() })
+	})
+	return filled
+}
+
+func (p *plane) allAvailable() error {
+	list, err := p.Client.AppsV1().Deployments(namespace).List(p.Context(), metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, item := range list.Items {
+		if item.Status.AvailableReplicas < *item.Spec.Replicas {
+			return fmt.Errorf("%s has %d available", item.Name, item.Status.AvailableReplicas)
+		}
+	}
+	return nil
+}
+
+func (p *plane) watchScheduledPods(ctx context.Context) cache.Store {
+	factory := informers.NewSharedInformerFactoryWithOptions(p.Client, 0, informers.WithNamespace(namespace),
+		informers.WithTweakListOptions(func(options *metav1.ListOptions) {
+			options.FieldSelector, options.LabelSelector = "spec.nodeName!=", "app!=first"
+		}))
+	store := factory.Core().V1().Pods().Informer().GetStore()
+	factory.Start(ctx.Done())
+	factory.WaitForCacheSync(ctx.Done())
+	return store
+}
+
+// addNodes has kwok play their kubelets: it renews their leases, and says that their pods run.
+func (p *plane) addNodes(count int) {
+	p.Host.Start(rig.RepoPath(p.T, ".tools/kwok/kwok"), "--kubeconfig", p.KubeconfigPath, "--manage-all-nodes",
+		"--node-lease-duration-seconds=40", "--cidr=10.244.0.0/16", "--config", rig.RepoPath(p.T, ".tools/kwok/stages.yaml"))
+	room := corev1.ResourceList{"cpu": resource.MustParse("32"), "memory": resource.MustParse("256Gi"), "pods": resource.MustParse("110")}
+	for number := range count {
+		name := fmt.Sprint("node-", number)
+		_, err := p.Client.CoreV1().Nodes().Create(p.Context(), &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}},
+			// The default range has room for only 256 of the usual size.
+			Spec:   corev1.NodeSpec{PodCIDR: fmt.Sprintf("10.244.%d.%d/26", number/4, number%4*64)},
+			Status: corev1.NodeStatus{Capacity: room, Allocatable: room},
+		}, create)
+		p.Must(err)
+	}
+	p.await("the nodes to be ready", 500*time.Millisecond, func() error {
+		nodes, err := p.Client.CoreV1().Nodes().List(p.Context(), metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		for _, node := range nodes.Items {
+			if len(node.Spec.Taints) > 0 {
+				return fmt.Errorf("%s is tainted", node.Name)
+			}
+		}
+		return nil
+	})
+}

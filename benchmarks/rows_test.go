@@ -1,0 +1,58 @@
+//go:build bench
+
+package benchmarks
+
+// row is one measure. A target bounds Nacelle ÷ stock: from above, or from below if more is better.
+type row struct {
+	title, unit  string
+	target       float64
+	moreIsBetter bool
+}
+
+// rows are in the order of the report.
+var rows []row
+
+func add(r row) row {
+	rows = append(rows, r)
+	return r
+}
+
+func atMost(target float64, title, unit string) row  { return add(row{title, unit, target, false}) }
+func atLeast(target float64, title, unit string) row { return add(row{title, unit, target, true}) }
+func plain(title, unit string) row                   { return add(row{title: title, unit: unit}) }
+
+var (
+	firstStart = atMost(0.40, "First start until a pod exists", "s")
+	restart    = atMost(0.40, "Restart until a pod exists", "s")
+	idleMemory = atMost(0.45, "Idle memory", "MiB")
+	idleCPU    = atMost(0.60, "Idle CPU", "mCPU")
+	idleWrites = atMost(0.30, "Idle disk writes", "KiB/min")
+	peakMemory = atMost(0.60, "Peak memory, 3,000 pods", "MiB")
+	podRate    = atLeast(1.25, "Pods created and scheduled", "per s")
+	writeRate  = atLeast(1.15, "API writes", "per s")
+	writeP99   = atMost(1, "Write, p99", "ms")
+	getP99     = atMost(1, "Get, p99", "ms")
+	listP99    = atMost(1, "List of 512, p99", "ms")
+
+	usedMemory     = plain("Idle memory after an apply, a CRD and a policy", "MiB")
+	firstOpenAPIV3 = plain("First `kubectl explain`", "ms")
+	firstOpenAPIV2 = plain("First `kubectl explain` from OpenAPI v2", "ms")
+	firstApply     = plain("First server-side apply of a kind", "ms")
+	firstCRD       = plain("First CRD, until it takes an object", "ms")
+	firstPolicy    = plain("First admission policy, until it is type-checked", "ms")
+
+	density           = plain("Idle tenants, with 20 running", "per GiB")
+	sidecarMemory     = plain("The sidecar's memory", "MiB")
+	agentMemory       = plain("The agent's memory, without kubelet and kube-proxy", "MiB")
+	definitionsMemory = plain("Memory with 200 CRDs", "MiB")
+	joinToReady       = plain("`nacelle join` until Ready", "s")
+	helmInstall       = plain("`helm install` until ready", "s")
+	tunnelThroughput  = plain("Download from a pod, through the tunnel", "MiB/s")
+	directThroughput  = plain("Download from a pod, with `--tunnel=false`", "MiB/s")
+	tunnelLatency     = plain("Request to a pod, through the tunnel", "ms")
+	directLatency     = plain("Request to a pod, with `--tunnel=false`", "ms")
+	scaleNodesMemory  = plain("1,000 nodes: memory before the pods", "MiB")
+	scalePeakMemory   = plain("1,000 nodes: peak memory, 30,000 pods", "MiB")
+	scalePodRate      = plain("1,000 nodes: pods created and scheduled", "per s")
+	scaleAfterMemory  = plain("1,000 nodes: memory 3 minutes after the pods are gone", "MiB")
+)

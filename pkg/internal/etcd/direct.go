@@ -1,0 +1,59 @@
+package etcd
+
+import (
+	"context"
+
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	grpcstatus "google.golang.org/grpc/status"
+)
+
+// Direct returns a client that calls this member's reads and transactions as functions, and leaves the rest
+// to remote. They pass through raft, fsync and the quota as ever; only TLS, gRPC and their metrics are skipped.
+func (m *Member) Direct(remote etcdserverpb.KVClient) etcdserverpb.KVClient {
+	server := m.server.Load()
+	return direct{KVClient: remote, local: v3rpc.NewKVServer(server), quota: m.enforceQuota(server)}
+}
+
+type direct struct {
+	etcdserverpb.KVClient
+	local etcdserverpb.KVServer
+	quota grpc.UnaryServerInterceptor
+}
+
+func (d direct) Range(ctx context.Context, request *etcdserverpb.RangeRequest, options ...grpc.CallOption) (*etcdserverpb.RangeResponse, error) {
+	response, err := within(ctx, func() (*etcdserverpb.RangeResponse, error) { return d.local.Range(ctx, request) })
+	if grpcstatus.Code(err) == codes.Unavailable { // remote tries again, as a change of leader needs
+		return d.KVClient.Range(ctx, request, options...)
+	}
+	return response, err
+}
+
+func (d direct) Txn(ctx context.Context, request *etcdserverpb.TxnRequest, _ ...grpc.CallOption) (*etcdserverpb.TxnResponse, error) {
+	return within(ctx, func() (response *etcdserverpb.TxnResponse, err error) {
+		_, err = d.quota(ctx, request, nil, func(ctx context.Context, _ any) (_ any, err error) {
+			response, err = d.local.Txn(ctx, request)
+			return nil, err
+		})
+		return response, err
+	})
+}
+
+// within returns when ctx ends, even if a stalled disk holds a lock that call waits for.
+func within[T any](ctx context.Context, call func() (*T, error)) (*T, error) {
+	var response *T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		response, err = call()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return response, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
