@@ -3,16 +3,14 @@
 package benchmarks
 
 import (
-	"context"
 	"fmt"
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/nacelle-k8s/nacelle/test/rig"
 )
@@ -60,44 +58,42 @@ func (p *plane) fill(nodes int) (filled filling) {
 	p.addNodes(nodes)
 	p.settle()
 	filled.beforeMiB = privateMiB(p.processes...)
-	ctx, stopWatching := context.WithCancel(p.Context())
-	defer stopWatching()
-	pods, scheduled := nodes*podsPerNode, p.watchScheduledPods(ctx)
+	pods := nodes * podsPerNode
 	filled.peakMiB = peakMiB(p.processes, func() {
 		began := time.Now()
 		for number := range pods / 100 {
 			_, err := p.Client.AppsV1().Deployments(namespace).Create(p.Context(), deployment(fmt.Sprint("load-", number), 100), create)
 			p.Must(err)
 		}
-		p.await("the pods to be scheduled", 50*time.Millisecond, func() error { return unless(len(scheduled.ListKeys()) >= pods, "not all are") })
+		p.await("the pods to exist", time.Second, func() error {
+			return p.allDeployments(func(status appsv1.DeploymentStatus) int32 { return status.Replicas })
+		})
+		// The API server has an index of this field, so asking costs it little.
+		p.await("the pods to be scheduled", 100*time.Millisecond, func() error {
+			waiting, err := p.Client.CoreV1().Pods(namespace).List(p.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=", Limit: 1})
+			return unless(err == nil && len(waiting.Items) == 0, "not all are: %v", err)
+		})
+		p.T.Log("CPU so far:", cpuTime(p.processes...).Round(time.Second))
 		filled.podsPerSecond = float64(pods) / time.Since(began).Seconds()
-		p.await("the pods to run", time.Second, func() error { return p.allAvailable() })
+		p.await("the pods to run", time.Second, func() error {
+			return p.allDeployments(func(status appsv1.DeploymentStatus) int32 { return status.AvailableReplicas })
+		})
 	})
 	return filled
 }
 
-func (p *plane) allAvailable() error {
+// allDeployments fails unless count gives the wanted number for each.
+func (p *plane) allDeployments(count func(appsv1.DeploymentStatus) int32) error {
 	list, err := p.Client.AppsV1().Deployments(namespace).List(p.Context(), metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
 	for _, item := range list.Items {
-		if item.Status.AvailableReplicas < *item.Spec.Replicas {
-			return fmt.Errorf("%s has %d available", item.Name, item.Status.AvailableReplicas)
+		if count(item.Status) < *item.Spec.Replicas {
+			return fmt.Errorf("%s has %d", item.Name, count(item.Status))
 		}
 	}
 	return nil
-}
-
-func (p *plane) watchScheduledPods(ctx context.Context) cache.Store {
-	factory := informers.NewSharedInformerFactoryWithOptions(p.Client, 0, informers.WithNamespace(namespace),
-		informers.WithTweakListOptions(func(options *metav1.ListOptions) {
-			options.FieldSelector, options.LabelSelector = "spec.nodeName!=", "app!=first"
-		}))
-	store := factory.Core().V1().Pods().Informer().GetStore()
-	factory.Start(ctx.Done())
-	factory.WaitForCacheSync(ctx.Done())
-	return store
 }
 
 // addNodes has kwok play their kubelets: it renews their leases, and says that their pods run.

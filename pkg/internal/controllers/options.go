@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -169,6 +170,8 @@ func (c *Controllers) completeScheduler() (err error) {
 	}
 	if opts.ConfigFile == "" { // as upstream: a file outranks the flags
 		opts.ApplyDeprecated()
+		// It starts that many goroutines several times for each pod, and more than there are cores only queue.
+		opts.ComponentConfig.Parallelism = min(opts.ComponentConfig.Parallelism, int32(runtime.GOMAXPROCS(0)))
 	}
 	if err := schedulervalidation.ValidateKubeSchedulerConfiguration(opts.ComponentConfig); err != nil {
 		return err

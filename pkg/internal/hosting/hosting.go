@@ -46,7 +46,7 @@ func Connect(ctx context.Context, name string, changed func()) (*Tenant, error) 
 	if err != nil {
 		return nil, fmt.Errorf("this command runs only in the sidecar container of a tenant's pod: %w", err)
 	}
-	cfg.UserAgent = "nacelle-sidecar"
+	cfg.UserAgent, cfg.DisableCompression = "nacelle-sidecar", true
 	namespace, err := os.ReadFile(namespaceFile)
 	if err != nil {
 		return nil, err

@@ -12,13 +12,13 @@ import (
 // Headroom is GOGC: how far the heap may grow between collections, in percent of what is live.
 const (
 	startingHeadroom = 300
-	mostHeadroom     = 100
+	mostHeadroom     = 50
 	leastHeadroom    = 8
 )
 
 const (
 	// collectEvery is the pace that costs next to no CPU.
-	collectEvery = 30 * time.Second
+	collectEvery = time.Minute
 	reviewEvery  = 5 * time.Second
 )
 

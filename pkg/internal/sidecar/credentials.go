@@ -26,6 +26,9 @@ import (
 // so certificates are looked at often instead of waited for.
 const credentialCheckPeriod = 5 * time.Second
 
+// longestRest is the time between rounds while nothing happens. A round parses every key, and would be a tenth of an idle tenant's CPU.
+const longestRest = 30 * time.Second
+
 type certificate struct {
 	name   string
 	file   rundir.File
@@ -61,16 +64,30 @@ func (s *Sidecar) KeepCredentials(ctx context.Context, ready func()) error {
 	}
 	ready()
 	go s.watchMailbox(ctx)
-	for s.Changed.Wait(ctx, credentialCheckPeriod) {
-		_ = lifecycle.Retry(ctx, "Renewing certificates", credentialCheckPeriod, func(ctx context.Context) error {
-			err := s.tendCredentials(ctx)
+	for last := time.Now().Round(0); ; {
+		var isAsked bool
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-s.Changed:
+			isAsked = true
+		case <-time.After(lifecycle.UntilNext(credentialCheckPeriod)):
+		}
+		_ = lifecycle.Retry(ctx, "Renewing certificates", credentialCheckPeriod, func(ctx context.Context) (err error) {
+			if isAsked || !s.mayRest(time.Since(last).Abs()) {
+				last = time.Now().Round(0) // by the wall clock
+				err = s.tendCredentials(ctx)
+			}
 			if s.Pod != nil {
 				err = errors.Join(err, s.Run.Heartbeat(), s.Pod.Tenant.GuardIdentity(ctx))
 			}
 			return s.report(ctx, "certificates", err)
 		})
 	}
-	return nil
+}
+
+func (s *Sidecar) mayRest(sinceLastRound time.Duration) bool {
+	return sinceLastRound < min(longestRest, s.CertLifetime/20) && !s.rotating.Load() && !s.problems.exist()
 }
 
 // Issue brings the files in line with the identity and the time. It rewrites only those that are out of date.
@@ -109,15 +126,17 @@ func (s *Sidecar) Issue(ctx context.Context, now time.Time) error {
 		return err
 	}
 	state := rundir.State{IdentityID: id.ID, Founded: id.Founded, Recovery: id.Recovery, Endpoint: settings.Endpoint, Replicas: s.replicas()}
+	rotations := rotation.Describe(id, state.Replicas)
 	if err := errors.Join(
 		s.Run.Write(rundir.SidecarNotice, []byte(s.notices(id, now))),
 		rundir.WriteJSON(s.Run, rundir.Desired, desired{settings, s.publicServer(settings), trust, id.UserCA().Name, id.Admin.Group}),
 		rundir.WriteJSON(s.Run, rundir.Inventory, append(keys, leaves...)),
-		rundir.WriteJSON(s.Run, rundir.Rotations, rotation.Describe(id, state.Replicas)),
+		rundir.WriteJSON(s.Run, rundir.Rotations, rotations),
 		rundir.WriteJSON(s.Run, rundir.StateFile, state),
 	); err != nil {
 		return err
 	}
+	s.rotating.Store(len(rotations) > 0)
 	if id.Generation != s.issuedFor {
 		s.issuedFor = id.Generation
 		s.issued.Pull()

@@ -82,6 +82,7 @@ func (s *Sidecar) RunInPod(ctx context.Context) error {
 
 // keepPublished keeps the tenant's Secrets in the hosting cluster current. It calls tried after each attempt.
 func (s *Sidecar) keepPublished(ctx context.Context, client kubernetes.Interface, settings cluster.Settings, tried func()) error {
+	defer s.Changed.Pull()
 	defer s.published.Store(nil)
 	period := time.Minute
 	if s.Pod.JoinTTL > 0 {
@@ -124,7 +125,10 @@ func (s *Sidecar) publishKubeconfigs(ctx context.Context) error {
 		return map[string][]byte{"kubeconfig": outside, "in-cluster": inCluster}, err
 	})
 	if err == nil {
-		s.published.Store(new(describe("published-kubeconfig", status.KindKubeconfig, leaf)))
+		now := describe("published-kubeconfig", status.KindKubeconfig, leaf)
+		if before := s.published.Swap(&now); before == nil || !before.Expires.Equal(now.Expires) {
+			s.Changed.Pull() // for the inventory
+		}
 	}
 	return err
 }

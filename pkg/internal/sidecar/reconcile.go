@@ -73,6 +73,7 @@ func (s *Sidecar) serveCluster(ctx context.Context, settled func()) error {
 		return err
 	}
 	cfg.QPS = -1
+	cfg.Wrap(uncompressed)
 	settings := want.Settings
 	client, clientErr := kubernetes.NewForConfig(cfg)
 	metadataClient, metadataErr := metadata.NewForConfig(cfg)
@@ -158,6 +159,7 @@ func (s *Sidecar) round(ctx context.Context, client kubernetes.Interface, metada
 // completeFounding gives each new admin its rights, once. That the API accepts the
 // write shows that etcd has committed, so the identity is marked founded too.
 func (s *Sidecar) completeFounding(ctx context.Context, client kubernetes.Interface) error {
+	defer s.Changed.Pull()
 	_, err := identity.Update(ctx, s.Store, func(id *identity.Identity) (bool, error) {
 		if id.Founded && id.Admin.Granted {
 			return false, nil

@@ -43,6 +43,7 @@ type Sidecar struct {
 	// issuing lets one round at a time write the files. issuedFor is the generation of the identity that they come from.
 	issuing   sync.Mutex
 	issuedFor int64
+	rotating  atomic.Bool
 	// issued is pulled when that generation changes, and toPublish when the admin's kubeconfig does.
 	issued, toPublish lifecycle.Trigger
 	// published is the admin's kubeconfig as this replica last put it in the hosting cluster.
@@ -92,6 +93,12 @@ func (s *Sidecar) publicServer(settings cluster.Settings) string {
 type problems struct {
 	mu     sync.Mutex
 	byDuty map[string]string
+}
+
+func (p *problems) exist() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.byDuty) > 0
 }
 
 // report records how a duty went, and returns err.
