@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [lab, long, conformance, release]
+  build-tags: [lab, long, conformance, release, bench]
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, forbidigo, gocritic, misspell, nilerr, revive, unconvert]

@@ -8,7 +8,7 @@ TOOLS := $(CURDIR)/.tools
 WITH_BINARY := NACELLE_TEST_BINARY=$(CURDIR)/bin/nacelle
 LAB_TEST := $(WITH_BINARY) PATH="$(TOOLS)/bin:$$PATH" go test -count=1 -p 2 -ldflags='-s -w'
 
-.PHONY: help build image run test lint e2e lab-tools s3-server backups rotation replicas robustness conformance conformance-slice release-check clean
+.PHONY: help build image run test lint e2e lab-tools s3-server backups rotation replicas robustness conformance conformance-slice bench release-check clean
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  make %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -32,9 +32,9 @@ test: build ## Run the unit tests, and tests of the real binary; needs only Go
 	$(WITH_BINARY) go test -count=1 -vet=off -timeout 30m -ldflags='-s -w' ./...
 
 lint: ## Run gofmt, the tidy check, go vet and golangci-lint
-	@unformatted=$$(gofmt -l cmd pkg test); [ -z "$$unformatted" ] || { echo "Run gofmt -w on: $$unformatted"; exit 1; }
+	@unformatted=$$(gofmt -l benchmarks cmd pkg test); [ -z "$$unformatted" ] || { echo "Run gofmt -w on: $$unformatted"; exit 1; }
 	go mod tidy -diff
-	go vet -tags lab,long,conformance,release ./...
+	go vet -tags lab,long,conformance,release,bench ./...
 	test/install-tool.sh golangci-lint
 	$(TOOLS)/bin/golangci-lint run
 
@@ -68,6 +68,10 @@ conformance: build lab-tools ## Run upstream's conformance suite in the lab; FOC
 
 conformance-slice: build lab-tools ## Run the few minutes of it that CI runs
 	$(LAB_TEST) -vet=off -tags lab,conformance -timeout 30m -v -run TestConformanceSlice ./test/conformance
+
+bench: build lab-tools ## Measure Nacelle beside stock Kubernetes, into .artifacts/bench; RUN picks sections
+	benchmarks/install-kwok.sh
+	$(LAB_TEST) -vet=off -tags lab,bench -timeout 3h -v -run '$(RUN)' ./benchmarks
 
 release-check: lab-tools ## Check `go install`, arm64, macOS and the image from source; slow; RUN picks tests
 	go test -count=1 -vet=off -ldflags='-s -w' -tags lab,release -timeout 3h -v -run '$(RUN)' ./test/release

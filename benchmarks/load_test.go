@@ -29,6 +29,7 @@ func TestLoad(t *testing.T) {
 			filled := p.fill(100)
 			record(t, peakMemory, s, filled.peakMiB)
 			record(t, podRate, s, filled.podsPerSecond)
+			record(t, podCPU, s, filled.cpuPerPod)
 			p.remove()
 		}
 	}
@@ -41,6 +42,7 @@ func TestScale(t *testing.T) {
 	record(t, scaleNodesMemory, nacelle, filled.beforeMiB)
 	record(t, scalePeakMemory, nacelle, filled.peakMiB)
 	record(t, scalePodRate, nacelle, filled.podsPerSecond)
+	record(t, scalePodCPU, nacelle, filled.cpuPerPod)
 	p.Must(p.Client.AppsV1().Deployments(namespace).DeleteCollection(p.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 	p.await("the pods to go", 2*time.Second, func() error {
 		pods, err := p.Client.CoreV1().Pods(namespace).List(p.Context(), metav1.ListOptions{Limit: 1})
@@ -50,7 +52,7 @@ func TestScale(t *testing.T) {
 	record(t, scaleAfterMemory, nacelle, privateMiB(p.processes...))
 }
 
-type filling struct{ beforeMiB, peakMiB, podsPerSecond float64 }
+type filling struct{ beforeMiB, peakMiB, podsPerSecond, cpuPerPod float64 }
 
 // fill makes a Deployment of 100 pods for each hundred, and returns when all run.
 func (p *plane) fill(nodes int) (filled filling) {
@@ -60,7 +62,7 @@ func (p *plane) fill(nodes int) (filled filling) {
 	filled.beforeMiB = privateMiB(p.processes...)
 	pods := nodes * podsPerNode
 	filled.peakMiB = peakMiB(p.processes, func() {
-		began := time.Now()
+		began, cpuBefore := time.Now(), cpuTime(p.processes...)
 		for number := range pods / 100 {
 			_, err := p.Client.AppsV1().Deployments(namespace).Create(p.Context(), deployment(fmt.Sprint("load-", number), 100), create)
 			p.Must(err)
@@ -73,11 +75,11 @@ func (p *plane) fill(nodes int) (filled filling) {
 			waiting, err := p.Client.CoreV1().Pods(namespace).List(p.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=", Limit: 1})
 			return unless(err == nil && len(waiting.Items) == 0, "not all are: %v", err)
 		})
-		p.T.Log("CPU so far:", cpuTime(p.processes...).Round(time.Second))
 		filled.podsPerSecond = float64(pods) / time.Since(began).Seconds()
 		p.await("the pods to run", time.Second, func() error {
 			return p.allDeployments(func(status appsv1.DeploymentStatus) int32 { return status.AvailableReplicas })
 		})
+		filled.cpuPerPod = milliseconds(cpuTime(p.processes...)-cpuBefore) / float64(pods)
 	})
 	return filled
 }

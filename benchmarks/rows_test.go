@@ -34,6 +34,7 @@ var (
 	getP99     = atMost(1, "Get, p99", "ms")
 	listP99    = atMost(1, "List of 512, p99", "ms")
 
+	podCPU         = plain("CPU for each pod, until all run", "ms")
 	usedMemory     = plain("Idle memory after an apply, a CRD and a policy", "MiB")
 	firstOpenAPIV3 = plain("First `kubectl explain`", "ms")
 	firstOpenAPIV2 = plain("First `kubectl explain` from OpenAPI v2", "ms")
@@ -54,5 +55,6 @@ var (
 	scaleNodesMemory  = plain("1,000 nodes: memory before the pods", "MiB")
 	scalePeakMemory   = plain("1,000 nodes: peak memory, 30,000 pods", "MiB")
 	scalePodRate      = plain("1,000 nodes: pods created and scheduled", "per s")
+	scalePodCPU       = plain("1,000 nodes: CPU for each pod", "ms")
 	scaleAfterMemory  = plain("1,000 nodes: memory 3 minutes after the pods are gone", "MiB")
 )

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -14,17 +16,20 @@ import (
 // to remote. They pass through raft, fsync and the quota as ever; only TLS, gRPC and their metrics are skipped.
 func (m *Member) Direct(remote etcdserverpb.KVClient) etcdserverpb.KVClient {
 	server := m.server.Load()
-	return direct{KVClient: remote, local: v3rpc.NewKVServer(server), quota: m.enforceQuota(server)}
+	return direct{KVClient: remote, server: server, local: v3rpc.NewKVServer(server), quota: m.enforceQuota(server)}
 }
 
 type direct struct {
 	etcdserverpb.KVClient
-	local etcdserverpb.KVServer
-	quota grpc.UnaryServerInterceptor
+	server *etcdserver.EtcdServer
+	local  etcdserverpb.KVServer
+	quota  grpc.UnaryServerInterceptor
 }
 
 func (d direct) Range(ctx context.Context, request *etcdserverpb.RangeRequest, options ...grpc.CallOption) (*etcdserverpb.RangeResponse, error) {
-	response, err := within(ctx, func() (*etcdserverpb.RangeResponse, error) { return d.local.Range(ctx, request) })
+	response, err := within(ctx, d.server, func(ctx context.Context) (*etcdserverpb.RangeResponse, error) {
+		return d.local.Range(ctx, request)
+	})
 	if grpcstatus.Code(err) == codes.Unavailable { // remote tries again, as a change of leader needs
 		return d.KVClient.Range(ctx, request, options...)
 	}
@@ -32,7 +37,7 @@ func (d direct) Range(ctx context.Context, request *etcdserverpb.RangeRequest, o
 }
 
 func (d direct) Txn(ctx context.Context, request *etcdserverpb.TxnRequest, _ ...grpc.CallOption) (*etcdserverpb.TxnResponse, error) {
-	return within(ctx, func() (response *etcdserverpb.TxnResponse, err error) {
+	return within(ctx, d.server, func(ctx context.Context) (response *etcdserverpb.TxnResponse, err error) {
 		_, err = d.quota(ctx, request, nil, func(ctx context.Context, _ any) (_ any, err error) {
 			response, err = d.local.Txn(ctx, request)
 			return nil, err
@@ -42,17 +47,22 @@ func (d direct) Txn(ctx context.Context, request *etcdserverpb.TxnRequest, _ ...
 }
 
 // within returns when ctx ends, even if a stalled disk holds a lock that call waits for.
-func within[T any](ctx context.Context, call func() (*T, error)) (*T, error) {
+// It attaches call to the server, which then doesn't close its database under it.
+func within[T any](ctx context.Context, server *etcdserver.EtcdServer, call func(context.Context) (*T, error)) (*T, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	var response *T
 	done := make(chan error, 1)
-	go func() {
+	server.GoAttach(func() {
 		var err error
-		response, err = call()
+		response, err = call(ctx)
 		done <- err
-	}()
+	})
 	select {
 	case err := <-done:
 		return response, err
+	case <-server.StoppingNotify():
+		return nil, rpctypes.ErrGRPCStopped
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -12,7 +12,7 @@ import (
 // Headroom is GOGC: how far the heap may grow between collections, in percent of what is live.
 const (
 	startingHeadroom = 300
-	mostHeadroom     = 50
+	mostHeadroom     = 65
 	leastHeadroom    = 8
 )
 

@@ -82,7 +82,7 @@ func (p *pipe) finish(err error) {
 }
 
 func (p *pipe) abandon(reason error) {
-	p.cancel()
+	defer p.cancel()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.abandoned, p.unread = cmp.Or(p.abandoned, reason), nil

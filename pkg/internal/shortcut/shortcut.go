@@ -2,6 +2,7 @@
 package shortcut
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,7 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	case response := <-w.answer:
 		if response == nil {
 			_ = body.Close()
-			return nil, errAborted
+			return nil, cmp.Or(request.Context().Err(), errAborted)
 		}
 		response.Request = request
 		return response, nil

@@ -1,0 +1,31 @@
+package memory
+
+import (
+	"runtime/metrics"
+	"testing"
+	"time"
+)
+
+var garbage []byte
+
+func TestHeadroomFollowsTheLoad(t *testing.T) {
+	t.Setenv("GOGC", "")
+	live := make([]byte, 32<<20)
+	await := func(wanted uint64, meanwhile func()) {
+		t.Helper()
+		sample := []metrics.Sample{{Name: "/gc/gogc:percent"}}
+		for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+			if metrics.Read(sample); sample[0].Value.Uint64() == wanted {
+				return
+			}
+			meanwhile()
+		}
+		t.Fatalf("the headroom is %d, want %d", sample[0].Value.Uint64(), wanted)
+	}
+	Hurry()
+	await(startingHeadroom, func() {})
+	go Pace(t.Context())
+	await(leastHeadroom, func() {})
+	await(mostHeadroom, func() { garbage = make([]byte, 1<<20) })
+	garbage = live
+}

@@ -1,0 +1,136 @@
+package server
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/kube-openapi/pkg/handler3"
+
+	"github.com/nacelle-k8s/nacelle/test/localserver"
+	"github.com/nacelle-k8s/nacelle/test/stock"
+)
+
+const widgets = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.test},
+  spec: {group: example.test, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true,
+    subresources: {status: {}, scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}},
+    schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {size: {type: integer}}}}}}}]}}`
+
+// The server makes its OpenAPI and its default roles in its own way, and must come to the same as stock kube-apiserver.
+func TestLikeStock(t *testing.T) {
+	ours, theirs := localserver.Start(t).Admin(t), startStockAPI(t)
+	same := func(t *testing.T, what string, fetch func(*kubernetes.Clientset) (string, error)) {
+		t.Helper()
+		eventually(t, what+" to be the same", func() error {
+			got, err := fetch(ours)
+			if err != nil {
+				return err
+			}
+			wanted, err := fetch(theirs)
+			if err != nil {
+				return err
+			}
+			return firstDifference(got, wanted)
+		})
+	}
+	raw := func(path, accept string) func(*kubernetes.Clientset) (string, error) {
+		return func(client *kubernetes.Clientset) (string, error) {
+			body, err := client.RESTClient().Get().AbsPath(path).SetHeader("Accept", accept).DoRaw(t.Context())
+			return string(body), err
+		}
+	}
+
+	same(t, "version 2", raw("/openapi/v2", "application/json"))
+	for _, client := range []*kubernetes.Clientset{ours, theirs} {
+		must(t, client.RESTClient().Patch(types.ApplyPatchType).AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.example.test").
+			Param("fieldManager", "test").Body([]byte(widgets)).Do(t.Context()).Error())
+	}
+	var paths []string
+	eventually(t, "the CRD to be published", func() (err error) {
+		paths, err = v3Paths(t, theirs)
+		return unless(slices.Contains(paths, "apis/example.test/v1"), "got %v, %v", paths, err)
+	})
+	same(t, "the index of version 3", func(client *kubernetes.Clientset) (string, error) {
+		paths, err := v3Paths(t, client)
+		return fmt.Sprint(paths), err
+	})
+	for _, path := range paths {
+		same(t, path, raw("/openapi/v3/"+path, "application/json"))
+	}
+	same(t, "version 3 as protobuf", raw("/openapi/v3/apis/apps/v1", "application/com.github.proto-openapi.spec.v3@v1.0+protobuf"))
+	same(t, "version 2 with a CRD", raw("/openapi/v2", "application/com.github.proto-openapi.spec.v2@v1.0+protobuf"))
+
+	same(t, "the default roles", func(client *kubernetes.Clientset) (string, error) {
+		defaults := metav1.ListOptions{LabelSelector: "kubernetes.io/bootstrapping=rbac-defaults"}
+		roles, err := client.RbacV1().ClusterRoles().List(t.Context(), defaults)
+		if err != nil {
+			return "", err
+		}
+		bindings, err := client.RbacV1().ClusterRoleBindings().List(t.Context(), defaults)
+		var text string
+		for _, role := range roles.Items {
+			if role.AggregationRule != nil { // stock runs no controller to fill it
+				role.Rules = nil
+			}
+			text += fmt.Sprintln(role.Name, role.Labels, role.Annotations, role.AggregationRule, role.Rules)
+		}
+		for _, binding := range bindings.Items {
+			text += fmt.Sprintln(binding.Name, binding.Annotations, binding.RoleRef, binding.Subjects)
+		}
+		return text, err
+	})
+}
+
+func v3Paths(t *testing.T, client *kubernetes.Clientset) ([]string, error) {
+	body, err := client.RESTClient().Get().AbsPath("/openapi/v3").DoRaw(t.Context())
+	var index handler3.OpenAPIV3Discovery
+	if err == nil {
+		err = json.Unmarshal(body, &index)
+	}
+	return slices.Sorted(maps.Keys(index.Paths)), err
+}
+
+func firstDifference(got, wanted string) error {
+	at := 0
+	for at < min(len(got), len(wanted)) && got[at] == wanted[at] {
+		at++
+	}
+	return unless(got == wanted && got != "", "from byte %d on, got %.300q, want %.300q", at, got[max(0, at-100):], wanted[max(0, at-100):])
+}
+
+func startStockAPI(t *testing.T) *kubernetes.Clientset {
+	plane := stock.ControlPlane{
+		Dir: t.TempDir(), API: netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), localserver.HoldPort(t)),
+		EtcdPort: localserver.HoldPort(t), EtcdPeerPort: localserver.HoldPort(t),
+	}
+	plane.Prepare(t)
+	for _, args := range [][]string{plane.Etcd(t), plane.APIServer(t)} {
+		log, err := os.Create(filepath.Join(plane.Dir, filepath.Base(args[0])+".log"))
+		must(t, err)
+		cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
+		cmd.Stdout, cmd.Stderr = log, log
+		must(t, cmd.Start())
+		t.Cleanup(func() {
+			_, _ = cmd.Wait(), log.Close() // it was killed
+			if text := readFile(t, log.Name()); t.Failed() {
+				t.Logf("the end of %s:\n%s", log.Name(), text[max(0, len(text)-1500):])
+			}
+		})
+	}
+	config, err := clientcmd.BuildConfigFromFlags("", plane.AdminKubeconfig())
+	must(t, err)
+	config.QPS = -1
+	client := localserver.Client(t, config)
+	eventually(t, "stock kube-apiserver", func() error { return client.RESTClient().Get().AbsPath("/readyz").Do(t.Context()).Error() })
+	return client
+}
