@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/kube-openapi/pkg/handler3"
+	"sigs.k8s.io/yaml"
 
 	"github.com/nacelle-k8s/nacelle/test/localserver"
 	"github.com/nacelle-k8s/nacelle/test/stock"
@@ -46,6 +47,10 @@ func TestLikeStock(t *testing.T) {
 	raw := func(path, accept string) func(*kubernetes.Clientset) (string, error) {
 		return func(client *kubernetes.Clientset) (string, error) {
 			body, err := client.RESTClient().Get().AbsPath(path).SetHeader("Accept", accept).DoRaw(t.Context())
+			if err != nil || accept != "application/json" {
+				return fmt.Sprint(len(body), " bytes"), err // the order of keys in extensions is open, so protobuf's bytes may differ
+			}
+			body, err = yaml.JSONToYAML(body) // which sorts the keys
 			return string(body), err
 		}
 	}
@@ -68,7 +73,8 @@ func TestLikeStock(t *testing.T) {
 		same(t, path, raw("/openapi/v3/"+path, "application/json"))
 	}
 	same(t, "version 3 as protobuf", raw("/openapi/v3/apis/apps/v1", "application/com.github.proto-openapi.spec.v3@v1.0+protobuf"))
-	same(t, "version 2 with a CRD", raw("/openapi/v2", "application/com.github.proto-openapi.spec.v2@v1.0+protobuf"))
+	same(t, "version 2 with a CRD", raw("/openapi/v2", "application/json"))
+	same(t, "version 2 as protobuf", raw("/openapi/v2", "application/com.github.proto-openapi.spec.v2@v1.0+protobuf"))
 
 	same(t, "the default roles", func(client *kubernetes.Clientset) (string, error) {
 		defaults := metav1.ListOptions{LabelSelector: "kubernetes.io/bootstrapping=rbac-defaults"}
