@@ -17,7 +17,7 @@ const (
 func TestIdle(t *testing.T) {
 	b := newBench(t)
 	var planes []*plane
-	for range runs(t, 3) {
+	for range runs(t, 5) {
 		for _, s := range subjects {
 			planes = append(planes, b.startAndExplore(s))
 		}

@@ -67,7 +67,7 @@ func (p *plane) fill(nodes int) (filled filling) {
 			_, err := p.Client.AppsV1().Deployments(namespace).Create(p.Context(), deployment(fmt.Sprint("load-", number), 100), create)
 			p.Must(err)
 		}
-		p.await("the pods to exist", time.Second, func() error {
+		p.await("the pods to exist", 250*time.Millisecond, func() error {
 			return p.allDeployments(func(status appsv1.DeploymentStatus) int32 { return status.Replicas })
 		})
 		// The API server has an index of this field, so asking costs it little.

@@ -39,13 +39,17 @@ func (c ControlPlane) AdminKubeconfig() string { return c.path("admin.conf") }
 func (c ControlPlane) Etcd(t testing.TB) []string {
 	client, peer := fmt.Sprint("https://127.0.0.1:", c.EtcdPort), fmt.Sprint("https://127.0.0.1:", c.EtcdPeerPort)
 	cert, key, ca := c.path("pki/etcd/server.crt"), c.path("pki/etcd/server.key"), c.path("pki/etcd/ca.crt")
-	return []string{
-		upstream.Etcd(t), "--name=stock", "--data-dir=" + c.path("etcd"), "--watch-progress-notify-interval=5s",
+	args := []string{
+		upstream.Etcd(t), "--name=stock", "--data-dir=" + c.path("etcd"),
 		"--listen-client-urls=" + client, "--advertise-client-urls=" + client,
 		"--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer, "--initial-cluster=stock=" + peer,
 		"--client-cert-auth", "--cert-file=" + cert, "--key-file=" + key, "--trusted-ca-file=" + ca,
 		"--peer-client-cert-auth", "--peer-cert-file=" + cert, "--peer-key-file=" + key, "--peer-trusted-ca-file=" + ca,
 	}
+	if c.KubeadmDefaults {
+		args = append(args, "--watch-progress-notify-interval=5s")
+	}
+	return args
 }
 
 // APIServer returns its command line.

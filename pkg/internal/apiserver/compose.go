@@ -39,7 +39,7 @@ func (s *Server) compose(wiring Wiring) (*composed, error) {
 	}
 	informers := s.informers
 	generic.ResourceTransformers = &s.credentials.encryption
-	generic.RESTOptionsGetter = opts.Etcd.CreateRESTOptionsGetter(storage, generic.ResourceTransformers)
+	generic.RESTOptionsGetter = cachesInStep{opts.Etcd.CreateRESTOptionsGetter(storage, generic.ResourceTransformers)}
 	dial, err := wiring.Egress(informers)
 	if err != nil {
 		return nil, err
@@ -68,6 +68,8 @@ func (s *Server) compose(wiring Wiring) (*composed, error) {
 		resolver, proxyTransport, kube.ControlPlane.PeerProxy, initializers); err != nil {
 		return nil, err
 	}
+	extensions := &chain.ApiExtensions.ExtraConfig
+	extensions.CRDRESTOptionsGetter = cachesInStep{extensions.CRDRESTOptionsGetter}
 	specs := deferOpenAPI(&chain)
 	guardMemory(&chain.Aggregator.GenericConfig.Config, estimator{wiring.Store, storage.ResourcePrefix})
 	completed, err := chain.Complete()

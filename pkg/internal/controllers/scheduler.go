@@ -6,16 +6,16 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
-	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/kubernetes/pkg/scheduler"
 
+	"github.com/nacelle-k8s/nacelle/pkg/internal/informing"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/version"
 )
 
-func (c *Controllers) buildScheduler(ctx context.Context, loopback *rest.Config, typed informers.SharedInformerFactory) (run func() error, err error) {
+func (c *Controllers) buildScheduler(ctx context.Context, loopback *rest.Config, typed *informing.SchedulerView) (run func() error, err error) {
 	cfg := c.schedulerOptions.ComponentConfig.DeepCopy()
 	credential := actAs(loopback, user.KubeScheduler, cfg.ClientConnection)
 	credential.UserAgent = "kube-scheduler/" + version.Kubernetes
@@ -56,6 +56,7 @@ func (c *Controllers) buildScheduler(ctx context.Context, loopback *rest.Config,
 		broadcaster.StartRecordingToSink(ctx.Done())
 		untyped.Start(ctx.Done())
 		defer untyped.Shutdown()
+		typed.AwaitOwn(ctx)
 		untyped.WaitForCacheSync(ctx.Done())
 		if err := sched.WaitForHandlersSync(ctx); err != nil {
 			return err

@@ -74,18 +74,13 @@ func (c *Controllers) work(ctx context.Context, loopback *rest.Config, caches in
 	if err != nil {
 		return err
 	}
-	// No informer starts before both have added their handlers.
-	var runManager, runScheduler func() error
-	var building errgroup.Group
-	building.Go(func() (err error) {
-		runManager, err = c.buildManager(ctx, shared, root)
+	// No informer starts before both have added their handlers. One after the other, as they read the informers' indexes without a lock.
+	runScheduler, err := c.buildScheduler(ctx, loopback, informing.ForScheduler(shared.InformerFactory))
+	if err != nil {
 		return err
-	})
-	building.Go(func() (err error) {
-		runScheduler, err = c.buildScheduler(ctx, loopback, informing.WithoutEndedPods(shared.InformerFactory))
-		return err
-	})
-	if err := building.Wait(); err != nil {
+	}
+	runManager, err := c.buildManager(ctx, shared, root)
+	if err != nil {
 		return err
 	}
 

@@ -98,11 +98,7 @@ func (b *borrowed) GetIndexer() cache.Indexer { return keptIndexes{b.SharedIndex
 // keptIndexes accepts an index that an earlier term left, since none can be removed.
 type keptIndexes struct{ cache.Indexer }
 
-var addingIndexes sync.Mutex
-
 func (k keptIndexes) AddIndexers(indexers cache.Indexers) error {
-	addingIndexes.Lock()
-	defer addingIndexes.Unlock()
 	missing := maps.Clone(indexers)
 	for name := range k.GetIndexers() {
 		delete(missing, name)

@@ -75,7 +75,10 @@ func TestForTheSchedulerAPodThatEndsIsDeleted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := fake.NewClientset(pod("runs", corev1.PodRunning), pod("ended", corev1.PodFailed))
 		seen := make(events, 10)
-		_, err := WithoutEndedPods(startLender(t, client)).Core().V1().Pods().Informer().AddEventHandler(seen)
+		view := ForScheduler(startLender(t, client)).Core().V1().Pods()
+		_, err := view.Lister().Pods("default").Get("ended")
+		want.Error(t, err, "not found")
+		_, err = view.Informer().AddEventHandler(seen)
 		want.NoError(t, err)
 		want.Equal(t, seen.drain(), []string{"add runs"})
 		pods := client.CoreV1().Pods("default")
@@ -83,5 +86,22 @@ func TestForTheSchedulerAPodThatEndsIsDeleted(t *testing.T) {
 		want.NoError(t, err)
 		want.NoError(t, pods.Delete(t.Context(), "ended", metav1.DeleteOptions{}))
 		want.Equal(t, seen.drain(), []string{"delete runs"})
+	})
+}
+
+func TestTheSchedulerWaitsForWhatItListsAndNothingElse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		factory := informers.NewSharedInformerFactory(fake.NewClientset(), 0)
+		t.Cleanup(factory.Shutdown)
+		view, done := ForScheduler(factory), make(events, 1)
+		view.Policy().V1().PodDisruptionBudgets().Lister()
+		go func() {
+			view.AwaitOwn(t.Context())
+			done <- "filled"
+		}()
+		want.Equal(t, done.drain(), nil)
+		factory.StartWithContext(t.Context())
+		factory.Core().V1().Secrets().Lister() // a controller's, which is never filled
+		want.Equal(t, done.drain(), []string{"filled"})
 	})
 }

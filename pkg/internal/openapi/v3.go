@@ -72,10 +72,14 @@ func (g *group) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, r.URL.Path+"?hash="+g.hash, http.StatusFound)
 		return
 	}
-	g.Lock()
-	found, err := g.get(r, format, g.build)
-	g.Unlock()
+	found, err := g.current(r, format)
 	answer(w, r, found, err)
+}
+
+func (g *group) current(r *http.Request, format string) (*document, error) {
+	g.Lock()
+	defer g.Unlock()
+	return g.get(r, format, g.build)
 }
 
 // building bounds the memory of a client that fetches all groups at once.
