@@ -3,7 +3,7 @@
 set -eu
 
 packages="busybox-static conntrack containerd containernetworking-plugins curl docker.io iproute2 iptables kmod
-e2fsprogs haproxy nftables prometheus runc systemd util-linux"
+e2fsprogs haproxy nftables procps prometheus runc systemd util-linux"
 
 if ! command -v dpkg-query >/dev/null; then
 	echo "The lab needs Debian or a derivative, with:" $packages >&2

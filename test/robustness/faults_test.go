@@ -72,7 +72,7 @@ func (r *run) crash(what string, down, up func(*replica)) {
 	r.each(victims, what, down)
 	r.hold(r.between(0, 2*time.Second))
 	if r.each(victims, "start", up); again {
-		r.hold(r.between(0, 3*time.Second))
+		r.hold(r.between(0, 1500*time.Millisecond))
 		r.each(victims, what, down)
 		r.each(victims, "start", up)
 	}

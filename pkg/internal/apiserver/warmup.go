@@ -2,6 +2,7 @@ package apiserver
 
 import (
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -13,7 +14,7 @@ const longestWarmUp = 3 * time.Second
 func holdUntil(ready <-chan struct{}, next http.Handler) http.Handler {
 	giveUp := time.Now().Add(longestWarmUp)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if left := time.Until(giveUp); left > 0 {
+		if left := time.Until(giveUp); left > 0 && !isProbe(r.URL.Path) {
 			select {
 			case <-ready:
 			case <-time.After(left):
@@ -22,4 +23,8 @@ func holdUntil(ready <-chan struct{}, next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+func isProbe(path string) bool {
+	return strings.HasPrefix(path, "/livez") || strings.HasPrefix(path, "/readyz") || strings.HasPrefix(path, "/healthz")
 }

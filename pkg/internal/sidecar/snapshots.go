@@ -1,7 +1,6 @@
 package sidecar
 
 import (
-	"encoding/json"
 	"errors"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/identity"
@@ -10,10 +9,9 @@ import (
 
 // writeForSnapshots must precede the keys' own files, so that a backup holds every key that the server may have used.
 func (s *Sidecar) writeForSnapshots(id *identity.Identity) error {
-	encoded, idErr := id.Encode()
-	settings, settingsErr := json.Marshal(s.settings())
-	if err := errors.Join(idErr, settingsErr); err != nil {
+	encoded, err := id.Encode()
+	if err != nil {
 		return err
 	}
-	return errors.Join(s.Run.Write(rundir.Identity, encoded), s.Run.Write(rundir.Settings, settings))
+	return errors.Join(s.Run.Write(rundir.Identity, encoded), rundir.WriteJSON(s.Run, rundir.Settings, s.settings()))
 }
