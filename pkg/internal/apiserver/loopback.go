@@ -33,7 +33,9 @@ func (s *Server) connectLoopback(generic *genericserver.Config) error {
 	}
 	loopback.ContentType, loopback.DisableCompression = runtime.ContentTypeProtobuf, true
 	own := strings.TrimPrefix(loopback.Host, "https://")
-	loopback.Wrap(func(network http.RoundTripper) http.RoundTripper { return onlyToSelf{own, s.shortcut, network} })
+	loopback.Wrap(func(network http.RoundTripper) http.RoundTripper {
+		return onlyToSelf{own, retryFinalizer{s.shortcut}, network}
+	})
 	generic.LoopbackClientConfig, s.credentials.loopbackExpires = loopback, leaf.Cert.NotAfter
 	return nil
 }
