@@ -18,6 +18,13 @@ linters:
           files: ["**/pkg/**", "!**/pkg/internal/apiserver/**", "!**/pkg/internal/controllers/**", "!**/pkg/internal/agent/**", "!**/pkg/internal/podnet/**"]
           deny:
             - {pkg: k8s.io/kubernetes, desc: keep it behind the packages that wrap it}
+        operator:
+          files: ["**/pkg/**", "!**/pkg/internal/operator/**", "!**/pkg/internal/chart/**"]
+          deny:
+            - {pkg: sigs.k8s.io/controller-runtime, desc: keep it out of the nacelle binary}
+            - {pkg: sigs.k8s.io/cluster-api, desc: keep it out of the nacelle binary}
+            - {pkg: github.com/Masterminds/sprig, desc: keep it out of the nacelle binary}
+            - {pkg: helm.sh/helm, desc: keep it out of the nacelle binary}
         etcd:
           files: ["**/pkg/**", "!**/pkg/internal/etcd/**"]
           deny:

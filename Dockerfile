@@ -1,6 +1,6 @@
 # Targets:
 #   source    (the default) compiles Nacelle
-#   prebuilt  takes bin/nacelle, and needs no base image; `make image` builds this
+#   prebuilt  takes the binaries in bin, and needs no base image; `make image` builds this
 #   worker    is the node of compose.yaml
 #
 # Docker's classic builder runs every stage above its target, so the order matters.
@@ -25,7 +25,7 @@ CMD ["server"]
 FROM runtime AS prebuilt
 ARG BIN_DIR=bin
 # The pattern and the empty directory let the classic builder pass here when there is no binary.
-COPY deploy/docker/empty ${BIN_DIR}/nacell[e] /usr/local/bin/
+COPY deploy/docker/empty ${BIN_DIR}/nacell[e] ${BIN_DIR}/nacelle-operato[r] /usr/local/bin/
 
 # Cross-compiling is many times faster than emulating. The classic builder sets no platform.
 FROM --platform=${BUILDPLATFORM:-linux} ${GO_IMAGE} AS build
@@ -33,15 +33,16 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY cmd cmd
+COPY deploy/charts deploy/charts
 COPY pkg pkg
 ARG TARGETARCH
 ARG VERSION
 RUN CGO_ENABLED=0 GOOS=linux GOARCH=${TARGETARCH} go build -trimpath -buildvcs=false \
     -ldflags="-s -w -X github.com/nacelle-k8s/nacelle/pkg/internal/version.release=${VERSION}" \
-    -o /out/nacelle ./cmd/nacelle
+    -o /out/ ./cmd/...
 
 FROM runtime AS source
-COPY --from=build /out/nacelle /usr/local/bin/
+COPY --from=build /out/ /usr/local/bin/
 
 FROM ${WORKER_BINARY} AS worker-binary
 

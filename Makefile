@@ -5,16 +5,20 @@ export GOFLAGS := -trimpath -buildvcs=false
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LDFLAGS := -s -w -X github.com/nacelle-k8s/nacelle/pkg/internal/version.release=$(VERSION)
 TOOLS := $(CURDIR)/.tools
-WITH_BINARY := NACELLE_TEST_BINARY=$(CURDIR)/bin/nacelle
+WITH_BINARY := NACELLE_TEST_BINARY=$(CURDIR)/bin/nacelle NACELLE_TEST_OPERATOR=$(CURDIR)/bin/nacelle-operator
 LAB_TEST := $(WITH_BINARY) PATH="$(TOOLS)/bin:$$PATH" go test -count=1 -p 2 -ldflags='-s -w'
 
 .PHONY: help build image run test lint e2e lab-tools s3-server backups rotation replicas robustness conformance conformance-slice bench release-check clean
+.PHONY: generate release cluster-api
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  make %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-build: ## Write bin/nacelle; the first build takes minutes
-	go build -ldflags='$(LDFLAGS)' -o bin/nacelle ./cmd/nacelle
+build: ## Write bin/nacelle and bin/nacelle-operator; the first build takes minutes
+	go build -ldflags='$(LDFLAGS)' -o bin/ ./cmd/...
+
+generate: ## Write the CRDs, deep copies and API reference from pkg/apis
+	test/tools/generate.sh
 
 IMAGE ?= nacelle
 ARCH ?= $(shell go env GOHOSTARCH)
@@ -22,8 +26,12 @@ ARCH ?= $(shell go env GOHOSTARCH)
 IMAGE_BIN = $(if $(filter linux/$(ARCH),$(shell go env GOHOSTOS)/$(shell go env GOHOSTARCH)),bin,bin/linux-$(ARCH))
 
 image: ## Build the container image; IMAGE names it, and ARCH is amd64 or arm64
-	GOOS=linux GOARCH=$(ARCH) go build -ldflags='$(LDFLAGS)' -o $(IMAGE_BIN)/nacelle ./cmd/nacelle
+	GOOS=linux GOARCH=$(ARCH) go build -ldflags='$(LDFLAGS)' -o $(IMAGE_BIN)/ ./cmd/...
 	docker build --platform linux/$(ARCH) --target prebuilt --build-arg BIN_DIR=$(IMAGE_BIN) --tag $(IMAGE) .
+
+release: ## Write a clusterctl provider repository for IMAGE into dist
+	test/install-tool.sh helm
+	PATH="$(TOOLS)/bin:$$PATH" deploy/clusterctl/release.sh dist '$(IMAGE)'
 
 run: build ## Start a control plane; ARGS are passed to `nacelle server`
 	@exec bin/nacelle server $(ARGS)
@@ -35,6 +43,7 @@ lint: ## Run gofmt, the tidy check, go vet and golangci-lint
 	@unformatted=$$(gofmt -l benchmarks cmd pkg test); [ -z "$$unformatted" ] || { echo "Run gofmt -w on: $$unformatted"; exit 1; }
 	go mod tidy -diff
 	go vet -tags lab,long,conformance,release,bench ./...
+	test/tools/generate.sh --check
 	test/install-tool.sh golangci-lint
 	$(TOOLS)/bin/golangci-lint run
 
@@ -59,6 +68,9 @@ rotation: build lab-tools ## Rotate every credential under load, and through kil
 	$(LAB_TEST) -vet=off -tags lab,long -timeout 90m -v -run '$(RUN)' ./test/e2e/rotation
 	$(LAB_TEST) -vet=off -tags long -timeout 60m -v -run 'TestKill.*EveryPhase' ./test/server
 
+cluster-api: build lab-tools ## Run the operator under the real Cluster API, and with 200 control planes; RUN picks tests
+	$(LAB_TEST) -p 1 -vet=off -tags lab,long -timeout 90m -v -run '$(RUN)' ./test/operator ./test/e2e/operator
+
 robustness: build lab-tools ## Check clients' history after 200 faults; SEED repeats a run, and RUN=. adds overload
 	SEED='$(SEED)' $(LAB_TEST) -vet=off -tags lab,long -timeout 2h -v -run '$(or $(RUN),TestTwoHundredFaults)' ./test/robustness
 
@@ -77,4 +89,4 @@ release-check: lab-tools ## Check `go install`, arm64, macOS and the image from 
 	go test -count=1 -vet=off -ldflags='-s -w' -tags lab,release -timeout 3h -v -run '$(RUN)' ./test/release
 
 clean: ## Remove what the other targets made
-	rm -rf bin .tools .artifacts
+	rm -rf bin dist .tools .artifacts

@@ -1,0 +1,123 @@
+# Written by `make generate` from pkg/apis.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.20.1
+    helm.sh/resource-policy: keep
+  name: nacellehooks.controlplane.cluster.x-k8s.io
+spec:
+  group: controlplane.cluster.x-k8s.io
+  names:
+    kind: NacelleHook
+    listKind: NacelleHookList
+    plural: nacellehooks
+    singular: nacellehook
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.allowedNamespaces
+      name: Namespaces
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: NacelleHook holds manifests that are applied for each control
+          plane that names it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: HookSpec is what a hook applies, and for whom.
+            properties:
+              allowedNamespaces:
+                description: The namespaces whose control planes may use it. `*` is
+                  all of them.
+                items:
+                  type: string
+                type: array
+              manifests:
+                description: Applied in this order.
+                items:
+                  properties:
+                    target:
+                      description: Hosting is the cluster that runs the control plane's
+                        controllers. Tenant is the one that it serves.
+                      enum:
+                      - Hosting
+                      - Tenant
+                      type: string
+                    template:
+                      description: YAML documents. Values may hold `$(nacelle.name)`,
+                        `$(nacelle.namespace)`, `$(nacelle.kubeconfigSecret)` and
+                        `$(vars.NAME)`.
+                      minLength: 1
+                      type: string
+                  required:
+                  - target
+                  - template
+                  type: object
+                minItems: 1
+                type: array
+              variables:
+                description: What a control plane may set.
+                items:
+                  properties:
+                    default:
+                      description: Without one, every control plane must give a value.
+                      type: string
+                    name:
+                      description: Templates use it as `$(vars.NAME)`.
+                      pattern: ^[a-zA-Z][a-zA-Z0-9_]*$
+                      type: string
+                    pattern:
+                      description: A regular expression that the whole value must
+                        match.
+                      type: string
+                    type:
+                      default: String
+                      description: An Integer or a Boolean becomes one in the manifest,
+                        where it is a field's whole value.
+                      enum:
+                      - String
+                      - Integer
+                      - Boolean
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+            required:
+            - allowedNamespaces
+            - manifests
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name must be at most 58 characters
+          rule: self.metadata.name.size() <= 58
+    served: true
+    storage: true
+    subresources: {}

@@ -1,0 +1,73 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: nacelle-operator
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ include "operator.labels" . }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{ include "operator.labels" . }}
+  template:
+    metadata:
+      labels: {{ merge (include "operator.labels" . | fromYaml) (.Values.podLabels | default dict) | toJson }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
+    spec:
+      serviceAccountName: nacelle-operator
+      # A Service named nacelle would otherwise set NACELLE_* variables.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+        {{- with .Values.runAsUser }}
+        runAsUser: {{ int64 . }}
+        {{- end }}
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- range $key := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- with index $.Values $key }}
+      {{ $key }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: manager # clusterctl looks for this name
+          image: {{ .Values.image | quote }}
+          imagePullPolicy: {{ .Values.imagePullPolicy }}
+          command: [nacelle-operator]
+          args:
+            - --leader-elect
+            - --health-listen=:8081
+            - --metrics-listen=:8080
+            - {{ print "--image=" .Values.image | quote }}
+            - --probe-interval={{ .Values.probeInterval }}
+            - --token-renewal={{ .Values.tokenRenewal }}
+            - --verbosity={{ .Values.verbosity }}
+            {{- range $version, $image := .Values.tenantImages }}
+            - {{ printf "--tenant-image=%s=%s" $version $image | quote }}
+            {{- end }}
+            {{- range .Values.allowHost }}
+            - {{ printf "--allow-host=%s=%s" .namespace .clusterRole | quote }}
+            {{- end }}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: health, containerPort: 8081}
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 3
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources: {{ toJson (.Values.resources | default dict) }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}

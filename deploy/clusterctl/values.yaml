@@ -1,0 +1,4 @@
+# clusterctl fills these in when it installs the provider. Unset, they allow nothing.
+allowHost:
+  - namespace: ${NACELLE_HOST_NAMESPACE:=}
+    clusterRole: ${NACELLE_HOST_CLUSTER_ROLE:=}

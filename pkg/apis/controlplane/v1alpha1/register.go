@@ -1,0 +1,29 @@
+// Package v1alpha1 holds the kinds of the Nacelle operator. After a change, run `make generate`.
+//
+// +groupName=controlplane.cluster.x-k8s.io
+// +kubebuilder:object:generate=true
+// +kubebuilder:validation:Optional
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion is that of every kind in this package.
+var GroupVersion = schema.GroupVersion{Group: "controlplane.cluster.x-k8s.io", Version: "v1alpha1"}
+
+// ControlPlaneKind is the kind that a Cluster's controlPlaneRef names.
+const ControlPlaneKind = "NacelleControlPlane"
+
+// AddToScheme registers the kinds.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion,
+		&NacelleControlPlane{}, &NacelleControlPlaneList{},
+		&NacelleControlPlaneTemplate{}, &NacelleControlPlaneTemplateList{},
+		&NacelleHook{}, &NacelleHookList{},
+	)
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}
