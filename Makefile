@@ -56,7 +56,7 @@ s3-server:
 	test/install-tool.sh weed
 
 e2e: build lab-tools s3-server ## Run real workers in the lab; needs root on Debian; RUN picks tests
-	$(LAB_TEST) -vet=off -tags lab -timeout 45m -run '$(RUN)' ./test/lab ./test/robustness ./test/e2e/...
+	$(LAB_TEST) -vet=off -tags lab -timeout 45m -run '$(RUN)' ./test/lab ./test/robustness ./test/e2e/... ./pkg/internal/chart
 
 replicas: build lab-tools ## Put three replicas through every fault; RUN picks tests
 	$(LAB_TEST) -vet=off -tags lab,long -timeout 60m -v -run '$(RUN)' ./test/e2e/replicas

@@ -32,13 +32,19 @@ func (c *Cluster) BuildAgentImage() images.Image {
 	return images.FromBinary(c.T, AgentImage, c.Binary, "/nacelle")
 }
 
-// JoinKubeadm installs stock kubeadm and kubelet, and pastes the line that the server prints.
-func (c *Cluster) JoinKubeadm(m *Machine) *Machine {
+// InstallKubeadm installs stock kubeadm and kubelet.
+func (c *Cluster) InstallKubeadm(m *Machine) {
 	c.T.Helper()
 	m.Run("ln", "-sf", upstream.Kubeadm(c.T), "/usr/bin/kubeadm")
 	m.Run("ln", "-sf", upstream.Kubelet(c.T), "/usr/bin/kubelet")
 	m.WriteFile("/etc/systemd/system/kubelet.service", []byte(kubeletUnit), 0o644)
 	c.Must(Printed(m.Shell("systemctl daemon-reload && systemctl enable kubelet && echo 1 > /proc/sys/net/ipv4/ip_forward")))
+}
+
+// JoinKubeadm is InstallKubeadm, and pastes the line that the server prints.
+func (c *Cluster) JoinKubeadm(m *Machine) *Machine {
+	c.T.Helper()
+	c.InstallKubeadm(m)
 	// kubeadm refuses cgroup v1, which is all that the lab has, whatever the cluster says.
 	line := c.Nacelle("token", "create", "--print", "kubeadm") + " --ignore-preflight-errors=SystemVerification"
 	c.Must(Printed(m.Shell(line), "This node has joined the cluster"))

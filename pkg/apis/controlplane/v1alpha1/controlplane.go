@@ -35,7 +35,7 @@ type NacelleControlPlane struct {
 	// +required
 	// +kubebuilder:validation:XValidation:rule="self.type != 'Hosted' || has(self.version)",message="a Hosted control plane needs a version"
 	// +kubebuilder:validation:XValidation:rule="self.type == oldSelf.type",message="type can't be changed"
-	// +kubebuilder:validation:XValidation:rule="!has(oldSelf.controlPlaneEndpoint) || self.?controlPlaneEndpoint == oldSelf.?controlPlaneEndpoint",message="controlPlaneEndpoint can't be changed once it is set"
+	// +kubebuilder:validation:XValidation:rule="!has(oldSelf.controlPlaneEndpoint) || has(self.controlPlaneEndpoint) && self.controlPlaneEndpoint.host == oldSelf.controlPlaneEndpoint.host && self.controlPlaneEndpoint.port == oldSelf.controlPlaneEndpoint.port",message="controlPlaneEndpoint can't be changed once it is set"
 	// +kubebuilder:validation:XValidation:rule="has(self.hosting) == has(oldSelf.hosting) && self.?hosting.?__namespace__.orValue('') == oldSelf.?hosting.?__namespace__.orValue('')",message="hosting can't be changed, as the data would stay behind"
 	// +kubebuilder:validation:XValidation:rule="self.?hosted.?storage.?size.orValue('') == oldSelf.?hosted.?storage.?size.orValue('') && self.?hosted.?storage.?className.orValue('') == oldSelf.?hosted.?storage.?className.orValue('')",message="a StatefulSet's storage size and className can't be changed"
 	// +kubebuilder:validation:XValidation:rule="self.?host.?clusterRole.orValue('') == oldSelf.?host.?clusterRole.orValue('')",message="host.clusterRole can't be changed"

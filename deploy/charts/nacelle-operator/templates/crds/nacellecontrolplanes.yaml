@@ -2330,8 +2330,9 @@ spec:
             - message: type can't be changed
               rule: self.type == oldSelf.type
             - message: controlPlaneEndpoint can't be changed once it is set
-              rule: '!has(oldSelf.controlPlaneEndpoint) || self.?controlPlaneEndpoint
-                == oldSelf.?controlPlaneEndpoint'
+              rule: '!has(oldSelf.controlPlaneEndpoint) || has(self.controlPlaneEndpoint)
+                && self.controlPlaneEndpoint.host == oldSelf.controlPlaneEndpoint.host
+                && self.controlPlaneEndpoint.port == oldSelf.controlPlaneEndpoint.port'
             - message: hosting can't be changed, as the data would stay behind
               rule: has(self.hosting) == has(oldSelf.hosting) && self.?hosting.?__namespace__.orValue('')
                 == oldSelf.?hosting.?__namespace__.orValue('')

@@ -1,0 +1,76 @@
+//go:build lab
+
+package operator
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/nacelle-k8s/nacelle/test/images"
+	"github.com/nacelle-k8s/nacelle/test/planes"
+	"github.com/nacelle-k8s/nacelle/test/product"
+	"github.com/nacelle-k8s/nacelle/test/rig"
+	"github.com/nacelle-k8s/nacelle/test/upstream"
+)
+
+const (
+	operatorImage = "lab.test/nacelle-operator:test"
+	// renamedImage is rig.TenantImage again.
+	renamedImage = "lab.test/nacelle:renamed"
+)
+
+// management is a cluster with one worker, on which the operator runs as its chart says.
+type management struct {
+	*rig.Hosting
+	planes  *planes.View
+	version string
+}
+
+func startManagement(t *testing.T, volumes int) *management {
+	t.Helper()
+	c := rig.Start(t, "--agent-image", rig.TenantImage)
+	tenant := images.FromBinary(t, rig.TenantImage, c.Binary, "/usr/local/bin/nacelle")
+	c.Images = append(c.Images, tenant, tenant.As(renamedImage), images.FromBinary(t, operatorImage, product.Operator(t), "/usr/local/bin/nacelle-operator"))
+	m := &management{Hosting: &rig.Hosting{Cluster: c}, planes: planes.In(t, c.Config, rig.TenantNamespace), version: upstream.Kubernetes(t).Version}
+	m.Worker = c.Join(c.Machine("host"))
+	t.Cleanup(func() {
+		if t.Failed() { // the lab keeps the output
+			m.TryKubectl("get", "pods,events", "--all-namespaces")
+			m.TryKubectl("get", "cluster-api", "--all-namespaces", "--output=yaml")
+			m.Worker.Shell("cp -r /var/log/pods " + m.Lab.LogDir())
+		}
+	})
+	for _, namespace := range []string{rig.TenantNamespace, "nacelle-system"} {
+		m.Kubectl("create", "namespace", namespace)
+		m.Kubectl("label", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted")
+	}
+	m.installOperator(rig.TenantImage)
+	for range volumes {
+		m.AddVolume()
+	}
+	return m
+}
+
+func (m *management) installOperator(tenantImage string) {
+	m.T.Helper()
+	m.Helm("upgrade", "--install", "operator", rig.RepoPath(m.T, "deploy/charts/nacelle-operator"), "--namespace=nacelle-system", "--wait", "--timeout=170s",
+		"--set=image="+operatorImage+",probeInterval=3s", "--set=tenantImages."+strings.ReplaceAll(m.version, ".", `\.`)+"="+tenantImage,
+		"--set=allowHost[0].namespace="+rig.TenantNamespace+",allowHost[0].clusterRole=cluster-admin")
+}
+
+// atNodePort is the part of spec.hosted that makes a tenant reachable from the lab.
+func (m *management) atNodePort() string {
+	return "service: {type: NodePort}, endpoint: " + m.Worker.IP.String()
+}
+
+// connect uses a published kubeconfig as it is now.
+func (m *management) connect(cluster string) *rig.API {
+	m.T.Helper()
+	served := &rig.API{T: m.T, Host: m.Server, KubeconfigPath: "/root/" + cluster + ".kubeconfig"}
+	m.Server.WriteFile(served.KubeconfigPath, m.planes.Secret(cluster + "-kubeconfig").Data["value"], 0o600)
+	m.Eventually("the kubeconfig of "+cluster+" to work", func() error {
+		return rig.Printed(served.TryKubectl("get", "namespaces", "--request-timeout=5s"), "kube-system")
+	})
+	served.Connect()
+	return served
+}

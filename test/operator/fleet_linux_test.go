@@ -1,0 +1,57 @@
+//go:build long
+
+package operator
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
+	"github.com/nacelle-k8s/nacelle/test/want"
+)
+
+// mebibytes reads a line of the process's status.
+func (p *process) mebibytes(t *testing.T, field string) int {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
+	want.NoError(t, err)
+	_, rest, _ := strings.Cut(string(status), field+":")
+	var kibibytes int
+	_, err = fmt.Sscan(rest, &kibibytes)
+	want.NoError(t, err)
+	return kibibytes >> 10
+}
+
+func TestTwoHundredControlPlanes(t *testing.T) {
+	began := time.Now()
+	f := startFleet(t, 64, 8, "--probe-interval=30s")
+	f.settle()
+	t.Logf("%d control planes settled after %s", len(f.settled), time.Since(began).Round(time.Second))
+	f.awaitRest(10 * time.Second)
+
+	const window = 90 * time.Second
+	reads, writes := f.watchRequests(window)
+	t.Logf("at rest for %s: %d reads and %d writes", window, reads, len(writes))
+	want.Equal(t, writes, nil)
+	f.settle()
+
+	// Each of the silent ones takes ten seconds a pass. Now 64 more do.
+	f.other.Freeze(t)
+	f.Expect("external-0", api.Available, "Unreachable", "no answer in time")
+	began = time.Now()
+	f.Set("late", "type: Host, host: {clusterRole: cluster-admin}")
+	f.Holds("late", api.Available)
+	took := time.Since(began)
+	t.Logf("with 72 clusters not answering, a new control plane was available after %s", took.Round(10*time.Millisecond))
+	if took > 8*time.Second {
+		t.Errorf("that is as if it had waited for one of them")
+	}
+
+	peak := f.operator.mebibytes(t, "VmHWM")
+	t.Logf("the operator holds %d MiB, and held at most %d MiB", f.operator.mebibytes(t, "VmRSS"), peak)
+	if peak >= 150 {
+		t.Errorf("want under 150 MiB")
+	}
+}

@@ -1,0 +1,114 @@
+package operator
+
+import (
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
+	"github.com/nacelle-k8s/nacelle/test/planes"
+	"github.com/nacelle-k8s/nacelle/test/want"
+)
+
+func putHook(v *planes.View, name, allowed, variables, manifests string) {
+	v.T.Helper()
+	v.Must("apiVersion: %s\nkind: NacelleHook\nmetadata: {name: %s}\nspec: {allowedNamespaces: [%s], variables: [%s], manifests: [%s]}",
+		api.GroupVersion, name, allowed, variables, manifests)
+}
+
+func manifestFor(target, template string) string {
+	return fmt.Sprintf("{target: %s, template: %q},", target, template)
+}
+
+func configMapFor(target, name, data string) string {
+	return manifestFor(target, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {%s}}", name, data))
+}
+
+func awaitData(v *planes.View, name string, data map[string]string) {
+	v.T.Helper()
+	v.Await("ConfigMap "+name, func() error {
+		var configMap corev1.ConfigMap
+		if err := v.Read(name, &configMap); err != nil || fmt.Sprint(configMap.Data) == fmt.Sprint(data) {
+			return err
+		}
+		return fmt.Errorf("it has %q", configMap.Data)
+	})
+}
+
+func testHooks(w *world, v *planes.View) {
+	w.serve(v)
+	tenant := planes.In(v.T, w.other.Config(v.T), "default")
+	const variables = "{name: text}, {name: pods, type: Integer, default: '0'}"
+	inTenant := configMapFor("Tenant", "hooks-in", "text: $(vars.text)")
+	controller := manifestFor("Hosting", `{apiVersion: apps/v1, kind: Deployment, metadata: {name: controller}, spec: {replicas: $(vars.pods),
+		selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: example.test/c}]}}}}`)
+	putHook(v, "both", "hooks", variables, inTenant+controller+configMapFor("Hosting", "$(nacelle.name)-beside", "where: $(nacelle.namespace)/$(nacelle.kubeconfigSecret)"))
+
+	const sly = "x\"}\nother: y\n---\nkind: Secret\n$(nacelle.name)"
+	uses := func(pods int) string {
+		return fmt.Sprintf("hooks: [{name: both, wait: true, variables: {text: %q, pods: '%d'}}]", sly, pods)
+	}
+	w.external(v, "old", uses(1))
+	plane := v.Expect("old", api.Available, "WaitingForHook", "Deployment controller: 0 of 1 pods")
+	want.Equal(v.T, *plane.Status.Initialization.ControlPlaneInitialized, true) // or a hook that needs workers would wait for ever
+	w.external(v, "old", uses(0))
+	v.Holds("old", api.Available)
+	awaitData(tenant, "hooks-in", map[string]string{"text": sly})
+	awaitData(v, "old-beside", map[string]string{"where": "hooks/old-kubeconfig"})
+
+	tenant.Merge("hooks-in", &corev1.ConfigMap{}, "data: {text: edited, added: kept}")
+	awaitData(tenant, "hooks-in", map[string]string{"text": sly, "added": "kept"})
+	v.Remove("old-beside", &corev1.ConfigMap{})
+	v.Found("old-beside", &corev1.ConfigMap{})
+
+	// A broken hook keeps its objects, and a shorter one loses those that it dropped.
+	putHook(v, "both", "hooks", variables, manifestFor("Tenant", "a: ["))
+	v.Expect("old", api.HooksReady, "HookInvalid", "hook both: manifest 1: document 1")
+	v.Found("old-beside", &corev1.ConfigMap{})
+	putHook(v, "both", "hooks", variables, inTenant+controller)
+	v.Gone("old-beside", &corev1.ConfigMap{})
+
+	w.external(v, "old", "")
+	v.Gone("controller", &appsv1.Deployment{})
+	tenant.Gone("hooks-in", &corev1.ConfigMap{})
+
+	w.external(v, "old", uses(0))
+	v.Holds("old", api.HooksReady)
+	v.Destroy("old")
+	v.Gone("controller", &appsv1.Deployment{})
+	tenant.Gone("hooks-in", &corev1.ConfigMap{})
+}
+
+func testHookRefusals(w *world, v *planes.View) {
+	w.serve(v, "--allow-host=hook-refusals=view")
+	v.Must("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: mine}\ndata: {by: someone}")
+	putHook(v, "fine", "'*'", "", configMapFor("Hosting", "fine", ""))
+	putHook(v, "private", "another", "", configMapFor("Hosting", "private", ""))
+	putHook(v, "takeover", "'*'", "", configMapFor("Hosting", "mine", "by: hook"))
+	putHook(v, "unknown-kind", "'*'", "", manifestFor("Tenant", "{apiVersion: a.test/v1, kind: Absent, metadata: {name: a}}"))
+	putHook(v, "roaming", "'*'", "{name: to, default: kube-system}", manifestFor("Hosting", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $(vars.to)}}"))
+	for _, refused := range [][3]string{
+		{"absent", "HookMissing", "no such NacelleHook"},
+		{"private", "HookNotAllowed", "allowedNamespaces lack hook-refusals"},
+		{"takeover", "HookFailed", "ConfigMap mine: it exists, and wasn't made for this control plane"},
+		{"unknown-kind", "HookFailed", "Absent a"},
+		{"roaming", "HookInvalid", "may not choose an object's kind or namespace"},
+	} {
+		w.external(v, "old", fmt.Sprintf("hooks: [{name: %s}, {name: fine}]", refused[0]))
+		plane := v.Expect("old", api.HooksReady, refused[1], "hook "+refused[0], refused[2])
+		want.NoError(v.T, planes.Has(plane, api.Available, api.Available))
+		want.Equal(v.T, plane.Status.Hooks[1].Ready, true)
+	}
+	v.Gone("private", &corev1.ConfigMap{})
+	awaitData(v, "mine", map[string]string{"by": "someone"})
+
+	// Taking the namespace off the list takes the objects away.
+	putHook(v, "fine", "another", "", configMapFor("Hosting", "fine", ""))
+	v.Gone("fine", &corev1.ConfigMap{})
+
+	// A Host control plane's tenant is reached with its role, not with the operator's.
+	putHook(v, "writer", "'*'", "", configMapFor("Tenant", "written", ""))
+	v.Set("viewer", "type: Host, host: {clusterRole: view}, hooks: [{name: writer}]")
+	v.Expect("viewer", api.HooksReady, "HookFailed", "cannot patch")
+}

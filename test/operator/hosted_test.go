@@ -1,0 +1,127 @@
+package operator
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
+	"github.com/nacelle-k8s/nacelle/test/planes"
+	"github.com/nacelle-k8s/nacelle/test/want"
+)
+
+func statefulSet(v *planes.View, name string) *appsv1.StatefulSet {
+	v.T.Helper()
+	var set appsv1.StatefulSet
+	v.Found("ncp-"+name, &set)
+	return &set
+}
+
+func imageOf(set *appsv1.StatefulSet) string { return set.Spec.Template.Spec.Containers[0].Image }
+
+func testHosted(w *world, v *planes.View) {
+	t := v.T
+	w.serve(v)
+	const spec = "type: Hosted, version: %s, hosted: {service: {type: LoadBalancer, port: 443}, platformAssignsUser: true, %s}"
+	v.Set("acme", spec, w.version, "ingress: {}")
+	v.Expect("acme", api.Available, "WaitingForAddress", "Service ncp-acme")
+	service := &corev1.Service{}
+	v.Found("ncp-acme", service)
+	want.NoError(t, v.Status().Patch(t.Context(), service, client.RawPatch(types.MergePatchType, []byte(`{"status":{"loadBalancer":{"ingress":[{"ip":"127.0.0.9"}]}}}`))))
+
+	plane := v.Expect("acme", api.Available, "PodNotReady", "pod ncp-acme-0 can't be scheduled")
+	want.Equal(t, plane.Status.Endpoint, "127.0.0.9:443")
+	want.Equal(t, plane.Status.ExternalManagedControlPlane, true)
+	want.Equal(t, plane.Status.Initialization.ControlPlaneInitialized, nil)
+	want.Equal(t, strings.Contains(plane.Annotations["clusterctl.cluster.x-k8s.io/block-move"], "volumes and identity behind"), true)
+	first := statefulSet(v, "acme")
+	want.Equal(t, first.Generation, 1) // learning the address restarted nothing
+	want.Equal(t, len(first.OwnerReferences), 0)
+	want.Equal(t, imageOf(first), "example.test/nacelle:1")
+	want.Equal(t, first.Spec.Template.Spec.SecurityContext.RunAsUser, nil)
+
+	w.management.Kubectl(t, "--namespace", v.Namespace, "scale", "ncp/acme", "--replicas=3").OK(t)
+	v.Found("ncp-acme", &policyv1.PodDisruptionBudget{})
+	v.Await("three replicas", func() error {
+		if err := v.Read("acme", plane); err != nil || *plane.Status.Replicas == 3 {
+			return err
+		}
+		return fmt.Errorf("there are %d", *plane.Status.Replicas)
+	})
+	want.Equal(t, statefulSet(v, "acme").Spec.Template, first.Spec.Template)
+
+	// What is deleted or edited is put right, and what the spec no longer asks for goes.
+	v.Remove("ncp-acme", &corev1.ConfigMap{})
+	v.Found("ncp-acme", &corev1.ConfigMap{})
+	v.Merge("ncp-acme", &appsv1.StatefulSet{}, "spec: {template: {spec: {terminationGracePeriodSeconds: 1}}}")
+	v.Await("the edit to be undone", func() error {
+		var set appsv1.StatefulSet
+		if err := v.Read("ncp-acme", &set); err != nil || *set.Spec.Template.Spec.TerminationGracePeriodSeconds > 1 {
+			return err
+		}
+		return fmt.Errorf("generation %d still has it", set.Generation)
+	})
+	v.Set("acme", spec, w.version, "networkPolicy: {enabled: false}, rotate: {certs: 2}")
+	v.Gone("ncp-acme", &networkingv1.NetworkPolicy{})
+	last := statefulSet(v, "acme")
+	want.Equal(t, last.Spec.Template, first.Spec.Template)
+	want.Equal(t, strings.Contains(last.Annotations["nacelle.io/rotate"], `"certs":2`), true)
+}
+
+func testNewOperator(w *world, v *planes.View) {
+	t := v.T
+	old := w.serve(v)
+	for _, name := range []string{"quiet", "changed", "asking"} {
+		v.Set(name, "type: Hosted, version: %s", w.version)
+		v.Holds(name, api.Configured)
+	}
+	old.stop(t)
+
+	// An operator with an older chart would have made another pod, and recorded that.
+	const annotation = "nacelle.io/revision"
+	set := statefulSet(v, "quiet")
+	record := strings.Replace(set.Annotations[annotation], `"terminationGracePeriodSeconds":120`, `"terminationGracePeriodSeconds":77`, 1)
+	quoted, err := json.Marshal(record)
+	want.NoError(t, err)
+	v.Merge(set.Name, set, fmt.Sprintf("{metadata: {annotations: {%s: %s}}, spec: {template: {spec: {terminationGracePeriodSeconds: 77}}}}", annotation, quoted))
+
+	w.serve(v, "--image=example.test/nacelle:2")
+	v.Set("quiet", "type: Hosted, version: %s, replicas: 3, hosted: {rotate: {admin: 1}}", w.version)
+	v.Set("changed", "type: Hosted, version: %s, hosted: {cluster: {verbosity: 1}}", w.version)
+	v.Set("asking", "type: Hosted, version: %s, rollout: {after: '2020-01-01T00:00:00Z'}", w.version)
+	for _, name := range []string{"changed", "asking"} {
+		v.Holds(name, api.Configured)
+		want.Equal(t, imageOf(statefulSet(v, name)), "example.test/nacelle:2")
+	}
+	v.Holds("quiet", api.Configured)
+	after := statefulSet(v, "quiet")
+	want.Equal(t, *after.Spec.Replicas, 3)
+	want.Equal(t, after.Spec.Template, set.Spec.Template)
+}
+
+func testHostedElsewhere(w *world, v *planes.View) {
+	w.serve(v)
+	there := namespace(v.T, w.other, "pods")
+	const spec = "type: Hosted, version: %s, hosting: {kubeconfigSecret: {name: hosting}, namespace: pods}, hosted: {%s}"
+	v.Set("acme", spec, w.version, "")
+	v.Expect("acme", api.Available, "KubeconfigMissing", `"hosting" not found`)
+	v.PutKubeconfig("hosting", w.othersKubeconfig(v.T))
+	v.Expect("acme", api.Available, "InvalidEndpoint", "set hosted.endpoint")
+	v.Set("acme", spec, w.version, "endpoint: 127.0.0.9")
+	want.Equal(v.T, v.Holds("acme", api.Configured).Status.ControllerNamespace, "pods")
+	statefulSet(there, "acme")
+	v.Gone("ncp-acme", &appsv1.StatefulSet{})
+	there.Found("data-ncp-acme-0", &corev1.PersistentVolumeClaim{})
+
+	v.Destroy("acme")
+	there.Gone("ncp-acme", &appsv1.StatefulSet{})
+	there.Gone("ncp-acme", &corev1.Service{})
+	there.Found("data-ncp-acme-0", &corev1.PersistentVolumeClaim{})
+}

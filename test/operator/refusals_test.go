@@ -1,0 +1,114 @@
+package operator
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
+	"github.com/nacelle-k8s/nacelle/test/planes"
+	"github.com/nacelle-k8s/nacelle/test/want"
+)
+
+func testHostedRefusals(w *world, v *planes.View) {
+	w.serve(v, "--tenant-image=v1.36.0=example.test/nacelle:old")
+	v.Set("acme", "type: Hosted, version: v1.36.0")
+	v.Holds("acme", api.Configured)
+	v.Merge("acme", &api.NacelleControlPlane{}, "metadata: {annotations: {nacelle.io/founded: 'true'}}")
+	running := statefulSet(v, "acme")
+	want.Equal(v.T, imageOf(running), "example.test/nacelle:old")
+
+	for _, refused := range [][3]string{
+		{"extraVolumes: [{name: root, hostPath: {path: /var/empty}}]", "PodSecurity", `volume "root" uses restricted volume type "hostPath"`},
+		{"runAsUser: 0, image: example.test/own:1", "PodSecurity", "runAsUser=0"},
+		{"podAnnotations: {container.apparmor.security.beta.kubernetes.io/server: unconfined}", "PodSecurity", "AppArmor"},
+		{"extraVolumeMounts: [{name: absent, mountPath: /a}]", "InvalidSpec", `Not found: "absent"`},
+		{"cluster: {certLifetime: 5s}", "InvalidSpec", "use at least 1m"},
+		{"cluster: {podCIDR: [10.244.0.1/16]}", "InvalidSpec", "did you mean 10.244.0.0/16"},
+		{"cluster: {serviceCIDR: [10.0.0.0/16]}", "NetworkMismatch", "fixed at 10.96.0.0/12"},
+		{"cluster: {podCIDR: [10.244.0.0/20]}", "NetworkMismatch", "can only be widened"},
+		{"endpoint: 'http://a.test'", "InvalidEndpoint", "only HTTPS"},
+		{"ingress: {enabled: true}", "InvalidEndpoint", "routes by server name"},
+	} {
+		v.Set("acme", "type: Hosted, version: v1.36.0, hosted: {%s}", refused[0])
+		v.Expect("acme", api.Configured, refused[1], refused[2])
+	}
+	v.Set("acme", "type: Hosted, version: v1.36.1")
+	v.Expect("acme", api.Configured, "UnknownVersion", "no image for Kubernetes v1.36.1")
+	want.Equal(v.T, statefulSet(v, "acme").Generation, running.Generation)
+
+	// An argument is a string in the server's file, whatever it looks like.
+	v.Set("acme", `type: Hosted, version: v1.36.0, hosted: {extraArgs: {apiserver: ['a="]} hostPID: true']}, podLabels: {a: "true"}}`)
+	v.Holds("acme", api.Configured)
+	pod := statefulSet(v, "acme").Spec.Template
+	want.Equal(v.T, pod.Spec, running.Spec.Template.Spec)
+	want.Equal(v.T, pod.Labels["a"], "true")
+
+	// Otherwise the user's own image would run as someone else's account.
+	v.Must("apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: ncp-taken}")
+	v.Set("taken", "type: Hosted, version: v1.36.0")
+	v.Expect("taken", api.Available, "NameTaken", "ServiceAccount ncp-taken")
+	v.Gone("ncp-taken", &appsv1.StatefulSet{})
+	v.Destroy("taken")
+	v.Found("ncp-taken", &corev1.ServiceAccount{})
+}
+
+func testHostedData(w *world, v *planes.View) {
+	w.serve(v)
+	const spec = "type: Hosted, version: %s, hosted: {%s}"
+	kept := func() {
+		v.T.Helper()
+		var claim corev1.PersistentVolumeClaim
+		v.Found("data-ncp-acme-0", &claim)
+		want.Equal(v.T, claim.DeletionTimestamp, nil)
+		v.Found("ncp-acme-identity", &corev1.Secret{})
+	}
+	v.Set("acme", spec, w.version, "")
+	v.Holds("acme", api.Configured)
+	v.Must("apiVersion: v1\nkind: Secret\nmetadata: {name: ncp-acme-identity}") // a sidecar's work
+	kept()
+	v.Destroy("acme")
+	v.Gone("ncp-acme", &appsv1.StatefulSet{})
+	kept()
+
+	// One that was refused the data can't delete it either.
+	v.Set("acme", spec, w.version, "deletionPolicy: Delete")
+	v.Expect("acme", api.Available, "DataKept", "data-ncp-acme-0", "hosted.reuseData")
+	v.Destroy("acme")
+	kept()
+
+	v.Set("acme", spec, w.version, "deletionPolicy: Delete, reuseData: true")
+	v.Holds("acme", api.Configured)
+	v.Destroy("acme")
+	v.Gone("data-ncp-acme-0", &corev1.PersistentVolumeClaim{})
+	v.Gone("ncp-acme-identity", &corev1.Secret{})
+
+	// This is how a control plane arrives whose block on moving someone has lifted.
+	v.Must("apiVersion: %s\nkind: NacelleControlPlane\nmetadata: {name: moved, annotations: {nacelle.io/founded: 'true'}}\nspec: {type: Hosted, version: %s}", api.GroupVersion, w.version)
+	v.Expect("moved", api.Available, "DataMissing", "has run before")
+	v.Gone("ncp-moved", &appsv1.StatefulSet{})
+}
+
+func testPause(w *world, v *planes.View) {
+	w.serve(v)
+	plane := &api.NacelleControlPlane{}
+	v.Set("acme", "type: Hosted, version: %s, hosted: {deletionPolicy: Delete}", w.version)
+	v.Holds("acme", api.Configured)
+	v.Merge("acme", plane, "metadata: {annotations: {cluster.x-k8s.io/paused: ''}}")
+	v.Holds("acme", api.Paused)
+	v.Merge("acme", plane, "spec: {replicas: 3}")
+	v.Holds("acme", api.Paused)
+	want.Equal(v.T, *statefulSet(v, "acme").Spec.Replicas, 1)
+
+	v.Merge("acme", plane, "metadata: {annotations: {cluster.x-k8s.io/paused: null}}")
+	v.Holds("acme", api.Configured)
+	want.Equal(v.T, *statefulSet(v, "acme").Spec.Replicas, 3)
+
+	// What clusterctl deletes after a move is the other side's now.
+	v.Merge("acme", plane, "metadata: {annotations: {clusterctl.cluster.x-k8s.io/delete-for-move: ''}}")
+	v.Destroy("acme")
+	want.Equal(v.T, statefulSet(v, "acme").DeletionTimestamp, nil)
+
+	v.Must("apiVersion: %s\nkind: NacelleControlPlane\nmetadata: {name: early, labels: {cluster.x-k8s.io/cluster-name: late}}\nspec: {type: Hosted, version: %s}", api.GroupVersion, w.version)
+	v.Expect("early", api.Available, "WaitingForCluster", "Cluster late")
+	v.Destroy("early")
+}

@@ -1,0 +1,17 @@
+package product
+
+import (
+	"os"
+	"testing"
+
+	"github.com/nacelle-k8s/nacelle/test/upstream"
+)
+
+// Operator is Binary for nacelle-operator and $NACELLE_TEST_OPERATOR.
+func Operator(t testing.TB) string {
+	t.Helper()
+	if path := os.Getenv("NACELLE_TEST_OPERATOR"); path != "" {
+		return path
+	}
+	return upstream.Program{Name: "nacelle-operator", Package: "./cmd/nacelle-operator"}.Path(t)
+}
