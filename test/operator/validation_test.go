@@ -42,7 +42,7 @@ func testValidation(_ *world, v *planes.View) {
 		{hosted, hosted + elsewhere, "hosting can't be changed"},
 		{hosted + elsewhere, hosted + ", hosting: {kubeconfigSecret: {name: a}, namespace: two}", "hosting can't be changed"},
 		{hosted + elsewhere, hosted + ", hosting: {kubeconfigSecret: {name: b}, namespace: one}", ""},
-		{hosted, hosted + ", hosted: {storage: {size: 9Gi}}", "size and className can't be changed"},
+		{hosted, hosted + ", hosted: {storage: {size: 9Gi}}", "storage.size can't be changed"},
 		{hosted, hosted + ", hosted: {storage: {quota: 1Gi}}", ""},
 		{"type: Host, host: {clusterRole: view}", "type: Host, host: {clusterRole: edit}", "clusterRole can't be changed"},
 	} {

@@ -16,8 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	builtin "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/yaml"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
@@ -38,6 +40,7 @@ type View struct {
 // In connects. The namespace need not exist yet.
 func In(t *testing.T, config *rest.Config, namespace string) *View {
 	t.Helper()
+	log.SetLogger(klog.Background()) // or it prints a stack trace
 	scheme := runtime.NewScheme()
 	want.NoError(t, errors.Join(builtin.AddToScheme(scheme), api.AddToScheme(scheme), clusterv1.AddToScheme(scheme)))
 	cluster, err := client.New(config, client.Options{Scheme: scheme})

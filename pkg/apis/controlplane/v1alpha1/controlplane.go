@@ -36,9 +36,10 @@ type NacelleControlPlane struct {
 	// +kubebuilder:validation:XValidation:rule="self.type != 'Hosted' || has(self.version)",message="a Hosted control plane needs a version"
 	// +kubebuilder:validation:XValidation:rule="self.type == oldSelf.type",message="type can't be changed"
 	// +kubebuilder:validation:XValidation:rule="!has(oldSelf.controlPlaneEndpoint) || has(self.controlPlaneEndpoint) && self.controlPlaneEndpoint.host == oldSelf.controlPlaneEndpoint.host && self.controlPlaneEndpoint.port == oldSelf.controlPlaneEndpoint.port",message="controlPlaneEndpoint can't be changed once it is set"
-	// +kubebuilder:validation:XValidation:rule="has(self.hosting) == has(oldSelf.hosting) && self.?hosting.?__namespace__.orValue('') == oldSelf.?hosting.?__namespace__.orValue('')",message="hosting can't be changed, as the data would stay behind"
-	// +kubebuilder:validation:XValidation:rule="self.?hosted.?storage.?size.orValue('') == oldSelf.?hosted.?storage.?size.orValue('') && self.?hosted.?storage.?className.orValue('') == oldSelf.?hosted.?storage.?className.orValue('')",message="a StatefulSet's storage size and className can't be changed"
-	// +kubebuilder:validation:XValidation:rule="self.?host.?clusterRole.orValue('') == oldSelf.?host.?clusterRole.orValue('')",message="host.clusterRole can't be changed"
+	// +kubebuilder:validation:XValidation:rule="has(self.hosting) == has(oldSelf.hosting) && (has(self.hosting) && has(self.hosting.__namespace__) ? self.hosting.__namespace__ : '') == (has(oldSelf.hosting) && has(oldSelf.hosting.__namespace__) ? oldSelf.hosting.__namespace__ : '')",message="hosting can't be changed, as the data would stay behind"
+	// +kubebuilder:validation:XValidation:rule="(has(self.hosted) && has(self.hosted.storage) && has(self.hosted.storage.size) ? self.hosted.storage.size : '') == (has(oldSelf.hosted) && has(oldSelf.hosted.storage) && has(oldSelf.hosted.storage.size) ? oldSelf.hosted.storage.size : '')",message="a StatefulSet's storage.size can't be changed"
+	// +kubebuilder:validation:XValidation:rule="(has(self.hosted) && has(self.hosted.storage) && has(self.hosted.storage.className) ? self.hosted.storage.className : '') == (has(oldSelf.hosted) && has(oldSelf.hosted.storage) && has(oldSelf.hosted.storage.className) ? oldSelf.hosted.storage.className : '')",message="a StatefulSet's storage.className can't be changed"
+	// +kubebuilder:validation:XValidation:rule="!has(self.host) || !has(oldSelf.host) || self.host.clusterRole == oldSelf.host.clusterRole",message="host.clusterRole can't be changed"
 	Spec   ControlPlaneSpec   `json:"spec"`
 	Status ControlPlaneStatus `json:"status,omitzero"`
 }
@@ -55,7 +56,7 @@ type NacelleControlPlaneList struct {
 // +kubebuilder:validation:XValidation:rule="self.type == 'Hosted' || !(has(self.hosted) || has(self.hosting) || has(self.replicas) || has(self.rollout))",message="hosted, hosting, replicas and rollout are only for type Hosted"
 // +kubebuilder:validation:XValidation:rule="(self.type == 'Host') == has(self.host)",message="type Host needs host, and no other type takes it"
 // +kubebuilder:validation:XValidation:rule="(self.type == 'External') == has(self.external)",message="type External needs external, and no other type takes it"
-// +kubebuilder:validation:XValidation:rule="self.type != 'Hosted' || !self.?addJoinObjects.orValue(false)",message="a Hosted control plane always has the join objects"
+// +kubebuilder:validation:XValidation:rule="self.type != 'Hosted' || !has(self.addJoinObjects) || !self.addJoinObjects",message="a Hosted control plane always has the join objects"
 type ControlPlaneSpec struct {
 	// Hosted runs pods, Host is the operator's own cluster, and External is any other. It can't be changed.
 	// +required

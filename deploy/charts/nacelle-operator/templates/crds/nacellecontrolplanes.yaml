@@ -2334,13 +2334,23 @@ spec:
                 && self.controlPlaneEndpoint.host == oldSelf.controlPlaneEndpoint.host
                 && self.controlPlaneEndpoint.port == oldSelf.controlPlaneEndpoint.port'
             - message: hosting can't be changed, as the data would stay behind
-              rule: has(self.hosting) == has(oldSelf.hosting) && self.?hosting.?__namespace__.orValue('')
-                == oldSelf.?hosting.?__namespace__.orValue('')
-            - message: a StatefulSet's storage size and className can't be changed
-              rule: self.?hosted.?storage.?size.orValue('') == oldSelf.?hosted.?storage.?size.orValue('')
-                && self.?hosted.?storage.?className.orValue('') == oldSelf.?hosted.?storage.?className.orValue('')
+              rule: 'has(self.hosting) == has(oldSelf.hosting) && (has(self.hosting)
+                && has(self.hosting.__namespace__) ? self.hosting.__namespace__ :
+                '''') == (has(oldSelf.hosting) && has(oldSelf.hosting.__namespace__)
+                ? oldSelf.hosting.__namespace__ : '''')'
+            - message: a StatefulSet's storage.size can't be changed
+              rule: '(has(self.hosted) && has(self.hosted.storage) && has(self.hosted.storage.size)
+                ? self.hosted.storage.size : '''') == (has(oldSelf.hosted) && has(oldSelf.hosted.storage)
+                && has(oldSelf.hosted.storage.size) ? oldSelf.hosted.storage.size
+                : '''')'
+            - message: a StatefulSet's storage.className can't be changed
+              rule: '(has(self.hosted) && has(self.hosted.storage) && has(self.hosted.storage.className)
+                ? self.hosted.storage.className : '''') == (has(oldSelf.hosted) &&
+                has(oldSelf.hosted.storage) && has(oldSelf.hosted.storage.className)
+                ? oldSelf.hosted.storage.className : '''')'
             - message: host.clusterRole can't be changed
-              rule: self.?host.?clusterRole.orValue('') == oldSelf.?host.?clusterRole.orValue('')
+              rule: '!has(self.host) || !has(oldSelf.host) || self.host.clusterRole
+                == oldSelf.host.clusterRole'
             - message: hosted, hosting, replicas and rollout are only for type Hosted
               rule: self.type == 'Hosted' || !(has(self.hosted) || has(self.hosting)
                 || has(self.replicas) || has(self.rollout))
@@ -2349,7 +2359,7 @@ spec:
             - message: type External needs external, and no other type takes it
               rule: (self.type == 'External') == has(self.external)
             - message: a Hosted control plane always has the join objects
-              rule: self.type != 'Hosted' || !self.?addJoinObjects.orValue(false)
+              rule: self.type != 'Hosted' || !has(self.addJoinObjects) || !self.addJoinObjects
           status:
             description: ControlPlaneStatus is what the operator last saw.
             properties:

@@ -2348,7 +2348,8 @@ spec:
                         it
                       rule: (self.type == 'External') == has(self.external)
                     - message: a Hosted control plane always has the join objects
-                      rule: self.type != 'Hosted' || !self.?addJoinObjects.orValue(false)
+                      rule: self.type != 'Hosted' || !has(self.addJoinObjects) ||
+                        !self.addJoinObjects
                 required:
                 - spec
                 type: object
