@@ -71,10 +71,13 @@ func testHost(w *world, v *planes.View) {
 	want.Error(t, err, "secrets is forbidden")
 	v.Expect("viewer", api.WorkersCanJoin, "JoinRefused", "storing the token", "forbidden")
 
+	// A pause doesn't keep a grant that the installer has taken back.
+	v.Merge("viewer", plane, "metadata: {annotations: {cluster.x-k8s.io/paused: ''}}")
 	first.stop(t)
 	w.serve(v, "--allow-host=host=cluster-admin")
-	v.Expect("viewer", api.Available, "NotAllowed")
 	awaitRevocation(v, viewer)
+	v.Merge("viewer", plane, "metadata: {annotations: {cluster.x-k8s.io/paused: null}}")
+	v.Expect("viewer", api.Available, "NotAllowed")
 	v.Gone("viewer-kubeconfig", &corev1.Secret{})
 
 	greedy := v.Holds("greedy", api.WorkersCanJoin)

@@ -34,6 +34,11 @@ func testHostedRefusals(w *world, v *planes.View) {
 	}
 	v.Set("acme", "type: Hosted, version: v1.36.1")
 	v.Expect("acme", api.Configured, "UnknownVersion", "no image for Kubernetes v1.36.1")
+	w.management.Kubectl(v.T, "--namespace", v.Namespace, "patch", "ncp/acme", "--subresource=status", "--type=merge", `--patch={"status":{"version":"v1.36.0"}}`).OK(v.T)
+	for _, version := range []string{"v1.35.9", "v1.38.0"} {
+		v.Set("acme", "type: Hosted, version: %s, hosted: {image: example.test/own:1}", version)
+		v.Expect("acme", api.Configured, "VersionSkew", version+" can't follow v1.36.0")
+	}
 	want.Equal(v.T, statefulSet(v, "acme").Generation, running.Generation)
 
 	// An argument is a string in the server's file, whatever it looks like.

@@ -57,7 +57,7 @@ func importGoImage(t *testing.T, d *lab.Docker, name string) {
 	goRoot, modules, cache := run(t, nil, "go", "env", "GOROOT"), run(t, nil, "go", "env", "GOMODCACHE"), run(t, nil, "go", "env", "GOCACHE")
 	run(t, nil, "go", "mod", "download")
 	paths := []string{goRoot + "/.", filepath.Join(modules, "cache", "download")}
-	paths = append(paths, strings.Split(run(t, nil, "go", "list", "-deps", "-export", "-f={{.Export}}", "./cmd/nacelle"), "\n")...)
+	paths = append(paths, strings.Split(run(t, nil, "go", "list", "-deps", "-export", "-f={{.Export}}", "./cmd/..."), "\n")...)
 	// These small files are the cache's index.
 	index, err := filepath.Glob(filepath.Join(cache, "*", "*-a"))
 	if err != nil {

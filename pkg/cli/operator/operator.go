@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	_ "golang.org/x/crypto/x509roots/fallback" // an External cluster may have a public CA, and the image has no file of them
 
 	"github.com/nacelle-k8s/nacelle/pkg/cli/internal/stopsignal"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/config"

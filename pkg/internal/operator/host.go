@@ -37,12 +37,15 @@ func (h host) account() access.Account {
 	return access.Account{Namespace: h.owner.UniqueName(), Name: "control-plane"}
 }
 
+func (h host) allowed() bool {
+	return slices.Contains(h.hostGrants, pair{h.plane.Namespace, h.plane.Spec.Host.ClusterRole})
+}
+
+func (h host) withdraw(ctx context.Context) error { return errors.Join(h.revoke(ctx), h.unpublish(ctx)) }
+
 func (h host) configure(ctx context.Context) error {
 	role := h.plane.Spec.Host.ClusterRole
-	if !slices.Contains(h.hostGrants, pair{h.plane.Namespace, role}) {
-		if err := errors.Join(h.revoke(ctx), h.unpublish(ctx)); err != nil {
-			return err
-		}
+	if !h.allowed() {
 		return problem.New("NotAllowed", "the operator's installer hasn't allowed ClusterRole %s for namespace %s; see its value allowHost", role, h.plane.Namespace)
 	}
 	if err := h.grant(ctx, role); err != nil {
@@ -150,8 +153,8 @@ func (h host) revoke(ctx context.Context) error {
 }
 
 func (h host) remove(ctx context.Context) error {
-	// The operator's own rights would reach further than those that made these objects.
-	if slices.Contains(h.hostGrants, pair{h.plane.Namespace, h.plane.Spec.Host.ClusterRole}) && h.connect(ctx) == nil {
+	// What was made with the granted role is removed with it, or stays.
+	if h.allowed() && h.connect(ctx) == nil {
 		if err := h.leaveServed(ctx); err != nil && !h.outOfPatience() {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/datadir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/problem"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/tenant"
 )
@@ -28,9 +29,15 @@ func (h hosted) locate(ctx context.Context) (*tenant.Tenant, error) {
 		}
 		h.hosting, namespace = h.remoteHosting.objects, cmp.Or(elsewhere.Namespace, namespace)
 	}
-	h.plane.Status.ControllerNamespace = namespace
-	return h.tenants.Find(ctx, tenant.Place{Cluster: h.hosting, Namespace: namespace, Name: h.plane.Name}, &h.pods, h.plane.Annotations[foundedAnnotation] != "")
+	place := tenant.Place{Cluster: h.hosting, Namespace: namespace, Name: h.plane.Name}
+	pods, err := h.tenants.Find(ctx, place, &h.pods, h.founded())
+	if err == nil {
+		h.plane.Status.ControllerNamespace = namespace
+	}
+	return pods, err
 }
+
+func (h hosted) founded() bool { return h.plane.Annotations[foundedAnnotation] != "" }
 
 func (h hosted) configure(ctx context.Context) error {
 	pods, err := h.locate(ctx)
@@ -53,6 +60,12 @@ func (h hosted) apply(ctx context.Context, pods *tenant.Tenant) error {
 	}
 	if err := h.takeNetwork(&request.Spec.Hosted.Cluster); err != nil {
 		return err
+	}
+	// The server would refuse too, but only once a working pod is gone. A restore brings other data.
+	if running := h.plane.Status.Version; running != "" && request.Spec.Hosted.Restore.From == "" {
+		if err := datadir.CheckUpgrade("the control plane", running, request.Spec.Version); err != nil {
+			return problem.New("VersionSkew", "Kubernetes %s can't follow %s; upgrade by one minor version at a time, and go back only by a restore", request.Spec.Version, running)
+		}
 	}
 	return pods.Apply(ctx, request)
 }
@@ -113,13 +126,11 @@ func (h hosted) connect(ctx context.Context, pods *tenant.Tenant) error {
 }
 
 func (h hosted) remove(ctx context.Context) error {
-	if h.plane.Status.ControllerNamespace == "" && h.plane.Spec.Hosting != nil && h.plane.Annotations[foundedAnnotation] == "" {
-		if _, err := h.kubeconfigIn(ctx, h.plane.Spec.Hosting.KubeconfigSecret); err != nil {
-			return nil //nolint:nilerr // the other cluster was never reached
-		}
-	}
+	neverReached := h.plane.Spec.Hosting != nil && h.plane.Status.ControllerNamespace == "" && !h.founded()
 	pods, err := h.locate(ctx)
-	if err != nil {
+	if err != nil && neverReached {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	if err := errors.Join(h.removeHooks(ctx, api.TargetHosting), h.unpublish(ctx)); err != nil {

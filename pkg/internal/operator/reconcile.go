@@ -87,6 +87,11 @@ func (p *pass) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if p.plane.Spec.Type == api.Host && !(host{p}).allowed() { // the installer's word outranks a pause
+		if err := (host{p}).withdraw(ctx); err != nil {
+			return err
+		}
+	}
 	if _, moved := p.plane.Annotations[deleteForMoveAnnotation]; moved {
 		return p.releaseIfDeleted(ctx)
 	}
@@ -113,9 +118,14 @@ func (p *pass) converge(ctx context.Context) error {
 	if err := p.publishEndpoint(ctx); err != nil {
 		return err
 	}
-	p.report(api.Configured, cmp.Or(configured, published, p.endpointMismatch()))
+	var wrongVersion error
+	version := p.probe(ctx)
+	answers := version != ""
+	if answers {
+		wrongVersion = p.noteVersion(version)
+	}
+	p.report(api.Configured, cmp.Or(configured, published, p.endpointMismatch(), wrongVersion))
 
-	answers := p.probe(ctx)
 	if p.plane.Status.KubeconfigSecret == "" {
 		published = cmp.Or(published, configured)
 	}

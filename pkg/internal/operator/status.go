@@ -43,8 +43,8 @@ func (p *pass) failure(name string) error {
 	return nil
 }
 
-// probe reports whether the API is ready.
-func (p *pass) probe(ctx context.Context) bool {
+// probe returns the version of an API that is ready, and otherwise nothing.
+func (p *pass) probe(ctx context.Context) string {
 	version, err := "", problem.New("NoCredential", "there is no credential for the API yet")
 	if p.served.Connection != nil { // perhaps from an earlier pass: a tenant outlives its hosting cluster's API
 		if version, err = p.served.Probe(ctx); apierrors.IsUnauthorized(err) {
@@ -54,14 +54,11 @@ func (p *pass) probe(ctx context.Context) bool {
 		}
 	}
 	p.report(api.APIReady, err)
-	if err == nil {
-		p.noteVersion(version)
-	}
-	return err == nil
+	return version
 }
 
 // noteVersion keeps the old version until every pod has been replaced, since Cluster API upgrades workers when it changes.
-func (p *pass) noteVersion(probed string) {
+func (p *pass) noteVersion(probed string) error {
 	spec, status := p.plane.Spec, &p.plane.Status
 	rolling := meta.IsStatusConditionTrue(status.Conditions, api.RollingOut)
 	if !rolling || status.Version == "" {
@@ -69,18 +66,18 @@ func (p *pass) noteVersion(probed string) {
 	}
 	status.Versions = []api.VersionCount{{Version: status.Version}}
 	if status.Replicas == nil {
-		return
+		return nil
 	}
 	status.Versions[0].Replicas = *status.Replicas
-	if spec.Version == status.Version || p.failure(api.Configured) != nil {
-		return
-	}
-	if updated := *status.UpToDateReplicas; !rolling {
-		p.report(api.Configured, problem.New("VersionMismatch", "the image holds Kubernetes %s, not %s", probed, spec.Version))
-	} else if updated > 0 {
+	switch updated := *status.UpToDateReplicas; {
+	case spec.Version == status.Version:
+	case !rolling:
+		return problem.New("VersionMismatch", "the image holds Kubernetes %s, not %s", probed, spec.Version)
+	case updated > 0:
 		status.Versions[0].Replicas -= updated
 		status.Versions = append(status.Versions, api.VersionCount{Version: spec.Version, Replicas: updated})
 	}
+	return nil
 }
 
 // summarize sets Available. A spec that can't be carried out is the best explanation of an API

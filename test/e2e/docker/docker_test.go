@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/nacelle-k8s/nacelle/test/lab"
+	"github.com/nacelle-k8s/nacelle/test/product"
 	"github.com/nacelle-k8s/nacelle/test/rig"
 )
 
@@ -15,7 +16,7 @@ import (
 type engine struct {
 	*lab.Docker
 	*rig.API
-	// checkout holds what the Dockerfile needs, with the binary under test as bin/nacelle.
+	// checkout holds what the Dockerfile needs, with the binaries under test in bin.
 	checkout string
 }
 
@@ -24,6 +25,7 @@ func newEngine(t *testing.T, c *rig.Cluster) *engine {
 	host := c.Lab.Docker("docker")
 	e := &engine{Docker: host, API: &rig.API{T: t, Host: host.Host, KubeconfigPath: "/tmp/kubeconfig"}, checkout: "/var/tmp/nacelle"}
 	e.Install(c.Binary, e.checkout+"/bin/nacelle")
+	e.Install(product.Operator(t), e.checkout+"/bin/nacelle-operator")
 	for _, name := range []string{".dockerignore", "Dockerfile", "LICENSE", "compose.yaml", "deploy"} {
 		e.Run("cp", "-a", rig.RepoPath(t, name), e.checkout)
 	}

@@ -19,6 +19,8 @@ func TestImageKeepsAClusterThatAWorkerJoins(t *testing.T) {
 	e := newEngine(t, c)
 	e.docker("build", "--platform=linux/"+runtime.GOARCH, "--target=prebuilt", "--tag=nacelle", e.checkout)
 
+	e.Must(rig.Contains(e.docker("run", "--rm", "--entrypoint=nacelle-operator", "nacelle", "--version"), "nacelle-operator version"))
+
 	e.docker("run", "--detach", "--name=first", "--publish=6443:6443", "nacelle")
 	e.awaitHealthy("first")
 	e.useKubeconfig(e.docker("exec", "first", "nacelle", "kubeconfig"))

@@ -18,7 +18,7 @@ func (m *management) startBareManagement(name string) *bareManagement {
 	m.T.Helper()
 	host := m.Lab.Host(name)
 	host.AddHostsEntry(rig.EndpointName, m.Server.IP)
-	server := host.Start(m.Binary, "server", "--endpoint", host.IP.String())
+	server := host.Start(m.Binary, "server", "--endpoint", host.IP.String(), webhooksOnLoopback)
 	bare := &bareManagement{API: &rig.API{T: m.T, Host: host, KubeconfigPath: rig.Kubeconfig}}
 	m.Eventually(name+" to be ready", func() error { return rig.Contains(server.Output(), `"Ready"`) })
 	bare.Connect()

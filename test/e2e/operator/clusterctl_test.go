@@ -65,7 +65,7 @@ func TestClusterctlMove(t *testing.T) {
 }
 
 func TestClusterctlReadsTheRelease(t *testing.T) {
-	c := rig.Start(t)
+	c := rig.Start(t, webhooksOnLoopback)
 	installClusterAPI(c.API)
 	release := strings.TrimSpace(c.Server.Run("env", "PATH="+rig.RepoPath(t, ".tools/bin")+":/usr/bin:/bin",
 		rig.RepoPath(t, "deploy/clusterctl/release.sh"), "/root/repository", "example.test/nacelle:1"))

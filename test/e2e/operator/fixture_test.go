@@ -17,6 +17,8 @@ const (
 	operatorImage = "lab.test/nacelle-operator:test"
 	// renamedImage is rig.TenantImage again.
 	renamedImage = "lab.test/nacelle:renamed"
+	// Cluster API's managers run beside the server.
+	webhooksOnLoopback = "--dial-directly=127.0.0.1"
 )
 
 // management is a cluster with one worker, on which the operator runs as its chart says.
@@ -28,7 +30,7 @@ type management struct {
 
 func startManagement(t *testing.T, volumes int) *management {
 	t.Helper()
-	c := rig.Start(t, "--agent-image", rig.TenantImage)
+	c := rig.Start(t, "--agent-image", rig.TenantImage, webhooksOnLoopback)
 	tenant := images.FromBinary(t, rig.TenantImage, c.Binary, "/usr/local/bin/nacelle")
 	c.Images = append(c.Images, tenant, tenant.As(renamedImage), images.FromBinary(t, operatorImage, product.Operator(t), "/usr/local/bin/nacelle-operator"))
 	m := &management{Hosting: &rig.Hosting{Cluster: c}, planes: planes.In(t, c.Config, rig.TenantNamespace), version: upstream.Kubernetes(t).Version}

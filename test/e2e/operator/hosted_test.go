@@ -92,12 +92,13 @@ func TestUpgradesRollAndHalt(t *testing.T) {
 	m.Eventually("the data", func() error { return rig.Printed(acme.TryKubectl("get", "configmap", "kept")) })
 
 	t.Log("A version that the image doesn't hold is said to be so.")
-	m.planes.Merge("acme", plane, "spec: {version: v1.99.0, hosted: {image: "+renamedImage+"}}")
+	m.planes.Merge("acme", plane, "spec: {version: "+m.version+"0, hosted: {image: "+renamedImage+"}}")
 	want.Equal(t, m.planes.Expect("acme", api.Configured, "VersionMismatch", m.version).Status.Version, m.version)
 }
 
 func TestCredentialsAndDataLast(t *testing.T) {
-	m := startManagement(t, 1)
+	m := startClusterAPI(t, 1, "one")
+	m.planes.Must(clusterManifest, "acme", "acme", "")
 	const spec = "type: Hosted, version: %s, hosted: {cluster: {certLifetime: 1m}, %s, %s}"
 	m.planes.Set("acme", spec, m.version, m.atNodePort(), "reuseData: false")
 	m.planes.Holds("acme", api.Available)
@@ -119,6 +120,9 @@ func TestCredentialsAndDataLast(t *testing.T) {
 		old.Kubectl("get", "configmap", "kept") // so it was replaced before it expired
 	}
 
+	m.addWorkers("acme", 1, "")
+	m.awaitMachines(1)
+
 	t.Log("A rotation that the spec asks for revokes the admin, and the operator follows.")
 	old := m.connect("acme")
 	m.planes.Merge("acme", &api.NacelleControlPlane{}, "spec: {hosted: {rotate: {admin: 1}}}")
@@ -126,7 +130,7 @@ func TestCredentialsAndDataLast(t *testing.T) {
 	m.connect("acme")
 
 	t.Log("Deletion keeps the data, which only a request brings back.")
-	m.planes.Destroy("acme")
+	m.deleteCluster("acme")
 	m.planes.Set("acme", spec, m.version, m.atNodePort(), "reuseData: false")
 	m.planes.Expect("acme", api.Available, "DataKept", "data-ncp-acme-0")
 	m.planes.Set("acme", spec, m.version, m.atNodePort(), "reuseData: true")

@@ -62,7 +62,7 @@ type ControlPlaneSpec struct {
 	// +required
 	Type Type `json:"type"`
 	// The Kubernetes version, such as v1.37.2. Hosted needs it. For the other types only Cluster API reads it.
-	// +kubebuilder:validation:Pattern=`^v[0-9]{1,4}\.[0-9]{1,4}\.[0-9]{1,4}$`
+	// +kubebuilder:validation:Pattern=`^v[1-9](\.(0|[1-9][0-9]{0,3})){2}$`
 	Version string `json:"version,omitempty"`
 	// How many pods a Hosted control plane has: 1 by default, or 3 to survive the loss of one. 0 stops it.
 	// +kubebuilder:validation:Enum=0;1;3;5;7

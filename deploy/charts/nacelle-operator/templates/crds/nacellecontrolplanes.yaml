@@ -2319,7 +2319,7 @@ spec:
               version:
                 description: The Kubernetes version, such as v1.37.2. Hosted needs
                   it. For the other types only Cluster API reads it.
-                pattern: ^v[0-9]{1,4}\.[0-9]{1,4}\.[0-9]{1,4}$
+                pattern: ^v[1-9](\.(0|[1-9][0-9]{0,3})){2}$
                 type: string
             required:
             - type
