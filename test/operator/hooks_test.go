@@ -95,10 +95,9 @@ func testHookRefusals(w *world, v *planes.View) {
 		{"unknown-kind", "HookFailed", "Absent a"},
 		{"roaming", "HookInvalid", "may not choose an object's kind or namespace"},
 	} {
-		w.external(v, "old", fmt.Sprintf("hooks: [{name: %s}, {name: fine}]", refused[0]))
-		plane := v.Expect("old", api.HooksReady, refused[1], "hook "+refused[0], refused[2])
-		want.NoError(v.T, planes.Has(plane, api.Available, api.Available))
-		want.Equal(v.T, plane.Status.Hooks[1].Ready, true)
+		w.external(v, "old", fmt.Sprintf("hooks: [{name: %s}, {name: fine, wait: true}]", refused[0]))
+		v.Expect("old", api.HooksReady, refused[1], "hook "+refused[0], refused[2])
+		v.Holds("old", api.Available) // which waits for the hook after the broken one
 	}
 	v.Gone("private", &corev1.ConfigMap{})
 	awaitData(v, "mine", map[string]string{"by": "someone"})

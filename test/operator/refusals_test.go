@@ -82,7 +82,7 @@ func testHostedData(w *world, v *planes.View) {
 	kept()
 
 	v.Set("acme", spec, w.version, "deletionPolicy: Delete, reuseData: true")
-	v.Holds("acme", api.Configured)
+	v.Expect("acme", api.Available, "PodNotReady", "can't be scheduled")
 	v.Destroy("acme")
 	v.Gone("data-ncp-acme-0", &corev1.PersistentVolumeClaim{})
 	v.Gone("ncp-acme-identity", &corev1.Secret{})

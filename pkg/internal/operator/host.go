@@ -41,7 +41,9 @@ func (h host) allowed() bool {
 	return slices.Contains(h.hostGrants, pair{h.plane.Namespace, h.plane.Spec.Host.ClusterRole})
 }
 
-func (h host) withdraw(ctx context.Context) error { return errors.Join(h.revoke(ctx), h.unpublish(ctx)) }
+func (h host) withdraw(ctx context.Context) error {
+	return errors.Join(h.revoke(ctx), h.unpublish(ctx))
+}
 
 func (h host) configure(ctx context.Context) error {
 	role := h.plane.Spec.Host.ClusterRole

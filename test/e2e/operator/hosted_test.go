@@ -94,6 +94,11 @@ func TestUpgradesRollAndHalt(t *testing.T) {
 	t.Log("A version that the image doesn't hold is said to be so.")
 	m.planes.Merge("acme", plane, "spec: {version: "+m.version+"0, hosted: {image: "+renamedImage+"}}")
 	want.Equal(t, m.planes.Expect("acme", api.Configured, "VersionMismatch", m.version).Status.Version, m.version)
+
+	t.Log("The tenant outlives the operator.")
+	m.Helm("uninstall", "operator", "--namespace=nacelle-system", "--wait")
+	m.InTenants("get", "ncp/acme", "statefulset/ncp-acme")
+	m.Eventually("the data", func() error { return rig.Printed(acme.TryKubectl("get", "configmap", "kept")) })
 }
 
 func TestCredentialsAndDataLast(t *testing.T) {
@@ -138,11 +143,13 @@ func TestCredentialsAndDataLast(t *testing.T) {
 	m.connect("acme").Kubectl("get", "configmap", "kept")
 }
 
-// The operator's cluster has no node at all.
+// The operator's cluster has no node at all, and in the other it is only a namespace's admin.
 func TestPodsInAnotherCluster(t *testing.T) {
 	m := startManagement(t, 1)
 	far := m.startBareManagement("far")
-	far.planes.PutKubeconfig("hosting", m.Server.ReadFile(rig.Kubeconfig))
+	m.Kubectl("--namespace=default", "create", "serviceaccount", "far")
+	m.InTenants("create", "rolebinding", "far", "--clusterrole=admin", "--serviceaccount=default:far")
+	far.planes.PutKubeconfig("hosting", m.Server.ReadFile(accountKubeconfig(m.API, "default", "far")))
 	far.planes.Must("%s", greeter)
 	far.planes.Set("acme", "type: Hosted, version: %s, hosting: {kubeconfigSecret: {name: hosting}}, hosted: {deletionPolicy: Delete, %s}, "+
 		"hooks: [{name: greeter, wait: true, variables: {greeting: from-afar}}]", m.version, m.atNodePort())
