@@ -45,17 +45,35 @@ func (p *pass) checkJoin(ctx context.Context) error {
 		return problem.New("ProbeFailed", "%w", err)
 	}
 
-	last := &p.rehearsal
-	if about := fmt.Sprint(p.plane.Generation, p.plane.Annotations, fingerprint); about != last.about {
-		*last = rehearsal{about: about, began: time.Now()}
-	} else if last.outcome == nil || time.Now().Before(last.again) {
+	last, about := &p.rehearsal, fmt.Sprint(p.plane.Generation, p.plane.Annotations, fingerprint)
+	if about == last.about && (last.outcome == nil || time.Now().Before(last.again)) {
 		return last.outcome
+	}
+	turn := p.turnAt(p.served.Credential.Server)
+	select {
+	case turn <- struct{}{}:
+		defer func() { <-turn }()
+	case <-ctx.Done():
+		return problem.New("ProbeFailed", "waiting for other control planes' probes of the same cluster")
+	}
+	if about != last.about {
+		*last = rehearsal{about: about, began: time.Now()}
 	}
 	if last.outcome = joinable.Rehearse(ctx, p.served.Connection); last.outcome != nil {
 		last.outcome = problem.New("JoinRefused", "%w", last.outcome)
 		last.again = time.Now().Add(min(time.Since(last.began), time.Hour))
 	}
 	return last.outcome
+}
+
+// turnAt lets one rehearsal run in a cluster at a time, as each changes its cluster-info.
+func (o *operator) turnAt(server string) chan struct{} {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.turns[server] == nil {
+		o.turns[server] = make(chan struct{}, 1)
+	}
+	return o.turns[server]
 }
 
 func (p *pass) addJoinObjects(ctx context.Context) error {

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -41,7 +43,8 @@ func (r *remote) use(credential access.Credential, owner access.Owner) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := client.New(connection.Config, client.Options{HTTPClient: connection.HTTP})
+	mapper := &smallMapper{connection: connection, known: map[schema.GroupVersionKind]*meta.RESTMapping{}}
+	cluster, err := client.New(connection.Config, client.Options{HTTPClient: connection.HTTP, Mapper: mapper})
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -44,12 +46,16 @@ type operator struct {
 
 	mu       sync.Mutex
 	memories map[access.Owner]*memory
+	turns    map[string]chan struct{}
 }
 
 // Run works until ctx ends.
 func Run(ctx context.Context, c *Config) error {
 	if err := logging.Setup(c.verbosity); err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" { // it mostly waits, so memory is dearer than the collector's time
+		debug.SetGCPercent(40)
 	}
 	log.SetLogger(klog.Background())
 	own, err := c.ownCluster()
@@ -72,7 +78,7 @@ func Run(ctx context.Context, c *Config) error {
 		return errors.New("the cluster lacks the operator's CRDs; install the chart nacelle-operator")
 	}
 
-	o := &operator{Config: c, cache: mgr.GetCache(), server: own.Host, memories: map[access.Owner]*memory{}}
+	o := &operator{Config: c, cache: mgr.GetCache(), server: own.Host, memories: map[access.Owner]*memory{}, turns: map[string]chan struct{}{}}
 	var liveErr, typedErr, chartErr error
 	o.live, liveErr = client.New(own, client.Options{Scheme: scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
 	o.typed, typedErr = kubernetes.NewForConfigAndClient(own, mgr.GetHTTPClient())
