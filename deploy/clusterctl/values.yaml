@@ -1,4 +1,4 @@
-# clusterctl fills these in when it installs the provider. Unset, they allow nothing.
+# clusterctl fills these in when it installs the provider. No namespace is named "-", so unset they allow nothing.
 allowHost:
-  - namespace: ${NACELLE_HOST_NAMESPACE:=}
-    clusterRole: ${NACELLE_HOST_CLUSTER_ROLE:=}
+  - namespace: ${NACELLE_HOST_NAMESPACE:=-}
+    clusterRole: ${NACELLE_HOST_CLUSTER_ROLE:=-}

@@ -40,11 +40,10 @@ func (c *Config) Declare(set *config.Set) {
 	logging.Declare(set, &c.verbosity)
 }
 
-// parsePair takes a lone "=", which is what clusterctl makes of two unset variables, and which matches nothing.
 func parsePair(form string) func(string) (pair, error) {
 	return func(text string) (pair, error) {
 		key, value, found := strings.Cut(text, "=")
-		if !found || (key == "") != (value == "") {
+		if !found || key == "" || value == "" {
 			return pair{}, fmt.Errorf("found %q, want %s", text, form)
 		}
 		return pair{key, value}, nil

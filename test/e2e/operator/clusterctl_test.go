@@ -73,7 +73,7 @@ func TestClusterctlReadsTheRelease(t *testing.T) {
 		"providers: [{name: nacelle, type: ControlPlaneProvider, url: %s/control-plane-components.yaml}]", release), 0o600)
 
 	components := c.Server.Run(clusterctl(t, "generate", "provider", "--control-plane=nacelle", "--config=/root/clusterctl.yaml", "--target-namespace=elsewhere")...)
-	c.Must(rig.Contains(components, "--allow-host==", "system:serviceaccount:capi-kubeadm-bootstrap-system:capi-kubeadm-bootstrap-manager", "provider: control-plane-nacelle"))
+	c.Must(rig.Contains(components, "--allow-host=-=-", "system:serviceaccount:capi-kubeadm-bootstrap-system:capi-kubeadm-bootstrap-manager", "provider: control-plane-nacelle"))
 	c.Apply(components)
 	c.Kubectl("--namespace=elsewhere", "get", "deployment", "nacelle-operator")
 	// clusterctl's substitution of variables must leave the CRDs' patterns and rules as they are.
