@@ -74,11 +74,12 @@ func Objects(ctx context.Context, client kubernetes.Interface, c Cluster) ([]man
 
 func (c Cluster) dnsAddresses(ctx context.Context, client kubernetes.Interface) ([]string, error) {
 	service, err := client.CoreV1().Services(metav1.NamespaceSystem).Get(ctx, "kube-dns", metav1.GetOptions{})
-	if err == nil {
+	switch {
+	case err == nil:
 		return []string{service.Spec.ClusterIP}, nil
-	} else if !apierrors.IsNotFound(err) {
+	case !apierrors.IsNotFound(err):
 		return nil, err
-	} else if len(c.Services) == 0 {
+	case len(c.Services) == 0:
 		return nil, errors.New("the cluster has neither a kube-dns Service nor a ServiceCIDR; set the Cluster's clusterNetwork.services")
 	}
 	services, err := netip.ParsePrefix(c.Services[0])
