@@ -65,12 +65,12 @@ func (m *management) atNodePort() string {
 	return "service: {type: NodePort}, endpoint: " + m.Worker.IP.String()
 }
 
-// connect uses a published kubeconfig as it is now.
+// connect waits until a published kubeconfig works.
 func (m *management) connect(cluster string) *rig.API {
 	m.T.Helper()
 	served := &rig.API{T: m.T, Host: m.Server, KubeconfigPath: "/root/" + cluster + ".kubeconfig"}
-	m.Server.WriteFile(served.KubeconfigPath, m.planes.Secret(cluster + "-kubeconfig").Data["value"], 0o600)
 	m.Eventually("the kubeconfig of "+cluster+" to work", func() error {
+		m.Server.WriteFile(served.KubeconfigPath, m.planes.Secret(cluster + "-kubeconfig").Data["value"], 0o600)
 		return rig.Printed(served.TryKubectl("get", "namespaces", "--request-timeout=5s"), "kube-system")
 	})
 	served.Connect()

@@ -131,7 +131,7 @@ func TestCredentialsAndDataLast(t *testing.T) {
 	t.Log("A rotation that the spec asks for revokes the admin, and the operator follows.")
 	old := m.connect("acme")
 	m.planes.Merge("acme", &api.NacelleControlPlane{}, "spec: {hosted: {rotate: {admin: 1}}}")
-	m.Eventually("the old admin to be refused", func() error { return rig.Refused(old.TryKubectl("get", "configmaps"), "Forbidden") })
+	m.Eventually("the old admin to be refused", func() error { return rig.Refused(old.TryKubectl("get", "configmaps"), "was revoked") })
 	m.connect("acme")
 
 	t.Log("Deletion keeps the data, which only a request brings back.")
