@@ -107,6 +107,7 @@ func TestOperator(t *testing.T) {
 		"hosted-elsewhere": testHostedElsewhere,
 		"new-operator":     testNewOperator,
 		"pause":            testPause,
+		"watch-filter":     testWatchFilter,
 		"host":             testHost,
 		"external":         testExternal,
 		"kubeconfigs":      testBadKubeconfigs,

@@ -78,6 +78,19 @@ func testHooks(w *world, v *planes.View) {
 	v.Destroy("old")
 	v.Gone("controller", &appsv1.Deployment{})
 	tenant.Gone("hooks-in", &corev1.ConfigMap{})
+
+	// After a move, only the target runs the controller.
+	w.external(v, "moved", uses(0))
+	v.Holds("moved", api.HooksReady)
+	deleteAsClusterctlDoes(v, "moved")
+	v.Gone("controller", &appsv1.Deployment{})
+	tenant.Found("hooks-in", &corev1.ConfigMap{})
+}
+
+func deleteAsClusterctlDoes(v *planes.View, name string) {
+	v.T.Helper()
+	v.Merge(name, &api.NacelleControlPlane{}, "metadata: {annotations: {clusterctl.cluster.x-k8s.io/delete-for-move: ''}}")
+	v.Destroy(name)
 }
 
 func testHookRefusals(w *world, v *planes.View) {
@@ -88,7 +101,9 @@ func testHookRefusals(w *world, v *planes.View) {
 	putHook(v, "takeover", "'*'", "", configMapFor("Hosting", "mine", "by: hook"))
 	putHook(v, "unknown-kind", "'*'", "", manifestFor("Tenant", "{apiVersion: a.test/v1, kind: Absent, metadata: {name: a}}"))
 	putHook(v, "roaming", "'*'", "{name: to, default: kube-system}", manifestFor("Hosting", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $(vars.to)}}"))
+	putHook(v, "namesake", "'*'", "", manifestFor("Hosting", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $(nacelle.name)}}"))
 	for _, refused := range [][3]string{
+		{"namesake", "HookInvalid", "may not choose an object's kind or namespace"},
 		{"absent", "HookMissing", "no such NacelleHook"},
 		{"private", "HookNotAllowed", "allowedNamespaces lack hook-refusals"},
 		{"takeover", "HookFailed", "ConfigMap mine: it exists, and wasn't made for this control plane"},
@@ -102,7 +117,10 @@ func testHookRefusals(w *world, v *planes.View) {
 	v.Gone("private", &corev1.ConfigMap{})
 	awaitData(v, "mine", map[string]string{"by": "someone"})
 
-	// Taking the namespace off the list takes the objects away.
+	// Taking the namespace off the list takes the objects away, pause or not.
+	v.Found("fine", &corev1.ConfigMap{})
+	v.Merge("old", &api.NacelleControlPlane{}, "metadata: {annotations: {cluster.x-k8s.io/paused: ''}}")
+	v.Expect("old", api.Paused, api.Paused)
 	putHook(v, "fine", "another", "", configMapFor("Hosting", "fine", ""))
 	v.Gone("fine", &corev1.ConfigMap{})
 

@@ -86,4 +86,12 @@ func testHost(w *world, v *planes.View) {
 	awaitRevocation(v, admin)
 	v.Gone(greedy.Status.ControllerNamespace, &rbacv1.ClusterRoleBinding{})
 	v.Gone("greedy-kubeconfig", &corev1.Secret{})
+
+	// Nor does a grant outlast an object that went without being cleaned up.
+	v.Set("sly", "type: Host, host: {clusterRole: cluster-admin}")
+	v.Holds("sly", api.Available)
+	admin = clientOf(t, v.Secret("sly-kubeconfig"))
+	awaitListing(v, admin)
+	deleteAsClusterctlDoes(v, "sly")
+	awaitRevocation(v, admin)
 }

@@ -19,7 +19,7 @@ func testHostedRefusals(w *world, v *planes.View) {
 
 	for _, refused := range [][3]string{
 		{"extraVolumes: [{name: root, hostPath: {path: /var/empty}}]", "PodSecurity", `volume "root" uses restricted volume type "hostPath"`},
-		{"runAsUser: 0, image: example.test/own:1", "PodSecurity", "runAsUser=0"},
+		{"runAsUser: 0, image: example.test/own:1, service: {port: 443}", "PodSecurity", "runAsUser=0"},
 		{"podAnnotations: {container.apparmor.security.beta.kubernetes.io/server: unconfined}", "PodSecurity", "AppArmor"},
 		{"extraVolumeMounts: [{name: absent, mountPath: /a}]", "InvalidSpec", `Not found: "absent"`},
 		{"cluster: {certLifetime: 5s}", "InvalidSpec", "use at least 1m"},
@@ -31,6 +31,9 @@ func testHostedRefusals(w *world, v *planes.View) {
 	} {
 		v.Set("acme", "type: Hosted, version: v1.36.0, hosted: {%s}", refused[0])
 		v.Expect("acme", api.Configured, refused[1], refused[2])
+		var service corev1.Service
+		v.Found("ncp-acme", &service)
+		want.Equal(v.T, service.Spec.Ports[0].Port, 6443)
 	}
 	v.Set("acme", "type: Hosted, version: v1.36.1")
 	v.Expect("acme", api.Configured, "UnknownVersion", "no image for Kubernetes v1.36.1")
@@ -47,6 +50,15 @@ func testHostedRefusals(w *world, v *planes.View) {
 	pod := statefulSet(v, "acme").Spec.Template
 	want.Equal(v.T, pod.Spec, running.Spec.Template.Spec)
 	want.Equal(v.T, pod.Labels["a"], "true")
+
+	// A restore may bring older data, but one that merely stays in the spec doesn't.
+	const restoring = "type: Hosted, version: %s, hosted: {image: example.test/own:1, restore: {from: /backups/%s}}"
+	v.Set("acme", restoring, "v1.36.0", "first")
+	v.Holds("acme", api.Configured)
+	v.Set("acme", restoring, "v1.35.9", "first")
+	v.Expect("acme", api.Configured, "VersionSkew")
+	v.Set("acme", restoring, "v1.35.9", "second")
+	v.Holds("acme", api.Configured)
 
 	// Otherwise the user's own image would run as someone else's account.
 	v.Must("apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: ncp-taken}")
@@ -116,4 +128,15 @@ func testPause(w *world, v *planes.View) {
 	v.Must("apiVersion: %s\nkind: NacelleControlPlane\nmetadata: {name: early, labels: {cluster.x-k8s.io/cluster-name: late}}\nspec: {type: Hosted, version: %s}", api.GroupVersion, w.version)
 	v.Expect("early", api.Available, "WaitingForCluster", "Cluster late")
 	v.Destroy("early")
+}
+
+func testWatchFilter(w *world, v *planes.View) {
+	w.serve(v, "--watch-filter=ours")
+	for _, name := range []string{"theirs", "ours"} {
+		v.Must("apiVersion: %[1]s\nkind: NacelleControlPlane\nmetadata: {name: %[2]s, labels: {cluster.x-k8s.io/watch-filter: %[2]s}}\nspec: {type: Hosted, version: %[3]s}", api.GroupVersion, name, w.version)
+	}
+	v.Holds("ours", api.Configured)
+	var theirs api.NacelleControlPlane
+	v.Found("theirs", &theirs)
+	want.Equal(v.T, len(theirs.Finalizers)+len(theirs.Status.Conditions), 0)
 }

@@ -50,8 +50,8 @@ func Render(spec api.HookSpec, facts Facts, given map[string]string) ([]Object, 
 			return nil, fmt.Errorf("manifest %d: %w", i+1, err)
 		}
 		for _, object := range parsed {
-			if strings.Contains(object.GetAPIVersion()+object.GetKind()+object.GetNamespace(), "$(vars.") {
-				return nil, fmt.Errorf("manifest %d: a control plane's variable may not choose an object's kind or namespace", i+1)
+			if userPlaces(object, source.Target) {
+				return nil, fmt.Errorf("manifest %d: a control plane's name or variable may not choose an object's kind or namespace", i+1)
 			}
 			if _, err := vars.fill(object.Object); err != nil {
 				return nil, fmt.Errorf("manifest %d: %w", i+1, err)
@@ -60,6 +60,15 @@ func Render(spec api.HookSpec, facts Facts, given map[string]string) ([]Object, 
 		}
 	}
 	return objects, nil
+}
+
+// userPlaces reports whether a control plane's owner could choose what kind of object is made, or where.
+func userPlaces(object *unstructured.Unstructured, target api.Target) bool {
+	namespace := object.GetNamespace()
+	if target == api.TargetHosting && placeholder.MatchString(strings.ReplaceAll(namespace, "$(nacelle.namespace)", "")) {
+		return true
+	}
+	return strings.Contains(namespace, "$(vars.") || placeholder.MatchString(object.GetAPIVersion()+object.GetKind())
 }
 
 // resolve never repeats a value in an error, since it may be a secret.

@@ -116,6 +116,12 @@ func (p *pass) applyHookObject(ctx context.Context, name string, object hook.Obj
 	if object.SetNamespace(cmp.Or(object.GetNamespace(), namespace)); !namespaced {
 		object.SetNamespace("")
 	}
+	// A move deletes the control plane without its finalizer, and the target starts the same controllers.
+	if p.plane.Spec.Type == api.External && object.Target == api.TargetHosting && object.GetNamespace() == p.plane.Namespace {
+		object.SetOwnerReferences(append(object.GetOwnerReferences(), metav1.OwnerReference{
+			APIVersion: api.GroupVersion.String(), Kind: api.ControlPlaneKind, Name: p.plane.Name, UID: p.plane.UID,
+		}))
+	}
 	return cluster.Ensure(ctx, hookPart(name), object.Unstructured)
 }
 
@@ -151,6 +157,18 @@ func (p *pass) pruneHook(ctx context.Context, status *api.HookStatus, keep func(
 		status.Objects = slices.Concat(status.Objects[:i], status.Objects[i+1:])
 	}
 	return nil
+}
+
+// withdrawHooks takes back what was made with the operator's rights for a namespace that is no
+// longer allowed. Neither a pause nor an API that doesn't answer holds that up.
+func (p *pass) withdrawHooks(ctx context.Context) {
+	for i, status := range p.plane.Status.Hooks {
+		var source api.NacelleHook
+		if p.plane.Spec.Hosting == nil && p.cache.Get(ctx, client.ObjectKey{Name: status.Name}, &source) == nil && !hook.Allows(source.Spec, p.plane.Namespace) {
+			// Each pass tries again, and keepHooks reports a failure.
+			_ = p.pruneHook(ctx, &p.plane.Status.Hooks[i], func(object api.HookObject) bool { return object.Target != api.TargetHosting })
+		}
+	}
 }
 
 // removeHooks removes every hook's objects from one cluster.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -28,14 +28,10 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/problem"
 )
 
-const grantPart owned.Part = "grant"
-
 // host is the operator's own cluster. Whatever is done in it as the tenant is done with the granted role, not the operator's.
 type host struct{ *pass }
 
-func (h host) account() access.Account {
-	return access.Account{Namespace: h.owner.UniqueName(), Name: "control-plane"}
-}
+func (h host) account() access.Account { return grantedAccount(h.owner) }
 
 func (h host) allowed() bool {
 	return slices.Contains(h.hostGrants, pair{h.plane.Namespace, h.plane.Spec.Host.ClusterRole})
@@ -143,21 +139,16 @@ func (h host) ownEndpoint(ctx context.Context) (cluster.Endpoint, error) {
 	return endpointOf(cmp.Or(announced, h.server))
 }
 
-// revoke ends every token that was ever issued, by deleting their account.
 func (h host) revoke(ctx context.Context) error {
-	account := h.account()
 	h.served.close()
 	h.served = remote{}
-	return errors.Join(
-		h.local.Remove(ctx, grantPart, owned.Ref{GroupKind: schema.GroupKind{Group: rbacv1.GroupName, Kind: "ClusterRoleBinding"}, Name: account.Namespace}),
-		h.local.Remove(ctx, grantPart, owned.Ref{GroupKind: schema.GroupKind{Kind: "ServiceAccount"}, Namespace: account.Namespace, Name: account.Name}),
-	)
+	return revokeGrant(ctx, h.local, h.owner)
 }
 
 func (h host) remove(ctx context.Context) error {
 	// What was made with the granted role is removed with it, or stays.
 	if h.allowed() && h.connect(ctx) == nil {
-		if err := h.leaveServed(ctx); err != nil && !h.outOfPatience() {
+		if err := h.leaveServed(ctx); err != nil && !apierrors.IsUnauthorized(err) && !h.outOfPatience() {
 			return err
 		}
 	}

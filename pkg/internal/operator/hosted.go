@@ -62,7 +62,7 @@ func (h hosted) apply(ctx context.Context, pods *tenant.Tenant) error {
 		return err
 	}
 	// The server would refuse too, but only once a working pod is gone. A restore brings other data.
-	if running := h.plane.Status.Version; running != "" && request.Spec.Hosted.Restore.From == "" {
+	if running := h.plane.Status.Version; running != "" && !pods.MayRestore(request.Spec) {
 		if err := datadir.CheckUpgrade("the control plane", running, request.Spec.Version); err != nil {
 			return problem.New("VersionSkew", "Kubernetes %s can't follow %s; upgrade by one minor version at a time, and go back only by a restore", request.Spec.Version, running)
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/tenant"
 )
 
-// memory is what the operator keeps of one control plane between passes. It only saves work.
+// memory is what the operator keeps of one control plane between passes. Losing it costs little but work.
 type memory struct {
 	uid types.UID
 	// local is the operator's own cluster, remoteHosting that of spec.hosting, and served the control plane's.
@@ -26,6 +26,8 @@ type memory struct {
 	issuedFrom string
 	pods       tenant.Memory
 	rehearsal  rehearsal
+	// hooks is the record of their objects, which must not be lost when the status can't be written.
+	hooks []api.HookStatus
 }
 
 // remote is another cluster, once it has a connection.

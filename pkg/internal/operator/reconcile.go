@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
@@ -64,12 +63,20 @@ func (o *operator) Reconcile(ctx context.Context, request reconcile.Request) (re
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
 	owner, plane := access.Owner(request.NamespacedName), &api.NacelleControlPlane{}
+	if o.namespace != "" && o.namespace != request.Namespace { // another operator's object led here
+		return reconcile.Result{}, nil
+	}
 	if err := o.cache.Get(ctx, request.NamespacedName, plane); err != nil || !o.serves(plane) {
-		o.forget(owner)
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+		if o.forget(owner); apierrors.IsNotFound(err) {
+			err = o.revokeOrphanedGrant(ctx, owner)
+		}
+		return reconcile.Result{}, err
 	}
 	p := &pass{operator: o, memory: o.memoryOf(owner, plane.UID), owner: owner, plane: plane, stored: plane.DeepCopy()}
-	p.hosting = p.local
+	if p.hosting = p.local; p.hooks != nil {
+		plane.Status.Hooks = p.hooks
+	}
+	defer func() { p.hooks = plane.Status.Hooks }()
 
 	switch err := p.run(ctx); {
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err): // the cache is behind
@@ -92,6 +99,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	p.withdrawHooks(ctx)
 	if _, moved := p.plane.Annotations[deleteForMoveAnnotation]; moved {
 		return p.releaseIfDeleted(ctx)
 	}

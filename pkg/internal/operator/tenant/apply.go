@@ -31,14 +31,20 @@ func (t *Tenant) Apply(ctx context.Context, request Request) error {
 			return err
 		}
 	}
+	newPods := t.last == nil || !bytes.Equal(t.last.Pods.Template, next.Pods.Template)
+	// A running tenant's Service must not change for pods that are refused. A new one's pod needs its account first.
+	if newPods && t.last != nil {
+		if err := t.checkPod(ctx, next); err != nil {
+			return err
+		}
+	}
 	if err := t.ensure(ctx, made.others...); err != nil {
 		return err
 	}
 	if endpoint.IsZero() {
 		return problem.New("WaitingForAddress", "Service %s has no outside address yet", t.release.Name)
 	}
-	newPods := t.last == nil || !bytes.Equal(t.last.Pods.Template, next.Pods.Template)
-	if newPods {
+	if t.last == nil {
 		if err := t.checkPod(ctx, next); err != nil {
 			return err
 		}

@@ -46,6 +46,18 @@ func revisionOf(statefulSet *appsv1.StatefulSet) *revision {
 	return &last
 }
 
+// MayRestore reports whether the pods' data could be a backup's under that spec. A source that
+// stays in the spec is restored only once, so it doesn't count for a later version.
+func (t *Tenant) MayRestore(spec api.ControlPlaneSpec) bool {
+	var applied struct {
+		Restore struct {
+			From string `json:"from"`
+		} `json:"restore"`
+	}
+	from := spec.Hosted.Restore.From
+	return from != "" && (t.last == nil || json.Unmarshal(t.last.Values, &applied) != nil || applied.Restore.From != from || t.last.Version == spec.Version)
+}
+
 // plan returns the next revision, and its objects.
 func (t *Tenant) plan(spec api.ControlPlaneSpec, endpoint cluster.Endpoint, now time.Time) (*revision, objects, error) {
 	last := cmp.Or(t.last, &revision{})
