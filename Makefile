@@ -9,7 +9,7 @@ WITH_BINARY := NACELLE_TEST_BINARY=$(CURDIR)/bin/nacelle NACELLE_TEST_OPERATOR=$
 LAB_TEST := $(WITH_BINARY) PATH="$(TOOLS)/bin:$$PATH" go test -count=1 -p 2 -ldflags='-s -w'
 
 .PHONY: help build image run test lint e2e lab-tools s3-server backups rotation replicas robustness conformance conformance-slice bench release-check clean
-.PHONY: generate release cluster-api
+.PHONY: generate release cluster-api moves
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  make %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -70,6 +70,9 @@ rotation: build lab-tools ## Rotate every credential under load, and through kil
 
 cluster-api: build lab-tools ## Run the operator under the real Cluster API, and with 200 control planes; RUN picks tests
 	$(LAB_TEST) -p 1 -vet=off -tags lab,long -timeout 90m -v -run '$(RUN)' ./test/operator ./test/e2e/operator
+
+moves: build lab-tools ## Import a kubeadm cluster under its running worker
+	$(LAB_TEST) -vet=off -tags lab,long -timeout 60m -v -run '$(RUN)' ./test/e2e/moves
 
 robustness: build lab-tools ## Check clients' history after 200 faults; SEED repeats a run, and RUN=. adds overload
 	SEED='$(SEED)' $(LAB_TEST) -vet=off -tags lab,long -timeout 2h -v -run '$(or $(RUN),TestTwoHundredFaults)' ./test/robustness

@@ -60,7 +60,7 @@ precedence: --service-cidr, NACELLE_SERVICE_CIDR and serviceCIDR.`,
 	})
 	root.AddCommand(newServer(), newSidecar(), newRecover(), newStatus(), newKubeconfig(), newToken(), newRotate(), newKubectl(), newVersion())
 	root.AddCommand(workerCommands()...)
-	root.AddCommand(newSnapshot(), newAdopt())
+	root.AddCommand(newSnapshot(), newImport(), newAdopt())
 	root.InitDefaultCompletionCmd()
 	refuseUnknownSubcommands(root)
 	return root

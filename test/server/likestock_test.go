@@ -4,22 +4,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/netip"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/kube-openapi/pkg/handler3"
 	"sigs.k8s.io/yaml"
 
 	"github.com/nacelle-k8s/nacelle/test/localserver"
-	"github.com/nacelle-k8s/nacelle/test/stock"
 )
 
 const widgets = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.test},
@@ -29,7 +23,7 @@ const widgets = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefin
 
 // The server makes its OpenAPI and its default roles in its own way, and must come to the same as stock kube-apiserver.
 func TestLikeStock(t *testing.T) {
-	ours, theirs := localserver.Start(t).Admin(t), startStockAPI(t)
+	ours, theirs := localserver.Start(t).Admin(t), startStockAPI(t, prepareStock(t))
 	same := func(t *testing.T, what string, fetch func(*kubernetes.Clientset) (string, error)) {
 		t.Helper()
 		eventually(t, what+" to be the same", func() error {
@@ -112,31 +106,4 @@ func firstDifference(got, wanted string) error {
 		at++
 	}
 	return unless(got == wanted && got != "", "from byte %d on, got %.300q, want %.300q", at, got[max(0, at-100):], wanted[max(0, at-100):])
-}
-
-func startStockAPI(t *testing.T) *kubernetes.Clientset {
-	plane := stock.ControlPlane{
-		Dir: t.TempDir(), API: netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), localserver.HoldPort(t)),
-		EtcdPort: localserver.HoldPort(t), EtcdPeerPort: localserver.HoldPort(t),
-	}
-	plane.Prepare(t)
-	for _, args := range [][]string{plane.Etcd(t), plane.APIServer(t)} {
-		log, err := os.Create(filepath.Join(plane.Dir, filepath.Base(args[0])+".log"))
-		must(t, err)
-		cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
-		cmd.Stdout, cmd.Stderr = log, log
-		must(t, cmd.Start())
-		t.Cleanup(func() {
-			_, _ = cmd.Wait(), log.Close() // it was killed
-			if text := readFile(t, log.Name()); t.Failed() {
-				t.Logf("the end of %s:\n%s", log.Name(), text[max(0, len(text)-1500):])
-			}
-		})
-	}
-	config, err := clientcmd.BuildConfigFromFlags("", plane.AdminKubeconfig())
-	must(t, err)
-	config.QPS = -1
-	client := localserver.Client(t, config)
-	eventually(t, "stock kube-apiserver", func() error { return client.RESTClient().Get().AbsPath("/readyz").Do(t.Context()).Error() })
-	return client
 }

@@ -3,6 +3,7 @@
 package stock
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"path/filepath"
@@ -28,6 +29,8 @@ type ControlPlane struct {
 	// KubeadmDefaults means RSA keys, no encryption, leader election, metrics ports and upstream's rate
 	// limits. Otherwise all are as in the product.
 	KubeadmDefaults bool
+	// Issuer is that of service accounts' tokens, if it isn't the usual one.
+	Issuer string
 }
 
 func (c ControlPlane) path(name string) string { return filepath.Join(c.Dir, name) }
@@ -66,7 +69,7 @@ func (c ControlPlane) APIServer(t testing.TB) []string {
 		"--proxy-client-cert-file=" + c.path("pki/front-proxy-client.crt"), "--proxy-client-key-file=" + c.path("pki/front-proxy-client.key"),
 		"--requestheader-client-ca-file=" + c.path("pki/front-proxy-ca.crt"), "--requestheader-allowed-names=front-proxy-client",
 		"--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group", "--requestheader-extra-headers-prefix=X-Remote-Extra-",
-		"--service-account-issuer=https://kubernetes.default.svc.cluster.local",
+		"--service-account-issuer=" + cmp.Or(c.Issuer, "https://kubernetes.default.svc.cluster.local"),
 		"--service-account-key-file=" + c.path("pki/sa.pub"), "--service-account-signing-key-file=" + c.path("pki/sa.key"),
 	}
 	if c.API.Addr().IsLoopback() { // which no Endpoints may hold

@@ -50,8 +50,13 @@ func (a *agent) adopt(ctx context.Context, trust cluster.Trust) error {
 	if err := a.adoptSigner(ctx, trust); err != nil {
 		return err
 	}
+	if !a.ownsKubelet {
+		if err := askForServingCertificate(); err != nil {
+			return err
+		}
+	}
 	if _, err := os.Stat(restartDue); err == nil {
-		logging.Log().Info("Restarting the kubelet and kube-proxy for a rotation of the cluster's CA; pods keep running")
+		logging.Log().Info("Restarting the kubelet and kube-proxy for new certificates; pods keep running")
 		if err := errors.Join(a.restartKubelet(ctx), a.kubeProxy.restart(ctx)); err != nil {
 			return err
 		}

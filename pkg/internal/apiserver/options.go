@@ -20,6 +20,8 @@ type Config struct {
 	Cluster cluster.Settings
 	Run     rundir.Dir
 	Args    []config.Arg
+	// KeptIssuers are those that an imported cluster had.
+	KeptIssuers []string
 }
 
 var reserved = config.Reserved{
@@ -92,8 +94,10 @@ func New(cfg Config) (*Server, error) {
 	}
 	// The first issuer signs. Ours stays on the list, so that its tokens keep working.
 	accounts := opts.Authentication.ServiceAccounts
-	if !slices.Contains(accounts.Issuers, issuer(cfg.Cluster)) {
-		accounts.Issuers = append(accounts.Issuers, issuer(cfg.Cluster))
+	for _, known := range append(slices.Clone(cfg.KeptIssuers), issuer(cfg.Cluster)) {
+		if !slices.Contains(accounts.Issuers, known) {
+			accounts.Issuers = append(accounts.Issuers, known)
+		}
 	}
 	held := &credentials{encryption: encryption{path: cfg.Run.Path(rundir.EncryptionConfig)}}
 	opts.ServiceAccountIssuer, accounts.ExternalPublicKeysGetter = &held.accountKeys, &held.accountKeys

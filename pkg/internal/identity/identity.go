@@ -38,6 +38,9 @@ type Identity struct {
 	// RestoredFrom lists the backups that the chart has restored, so that none is restored twice.
 	RestoredFrom []string `json:"restoredFrom,omitempty"`
 
+	// Imported is nil unless the cluster was taken over from kubeadm.
+	Imported *Imported `json:"imported,omitempty"`
+
 	Rotations []Rotation `json:"rotations,omitempty"`
 	// Requested is, for each kind of rotation, the highest count in the chart's values that has been acted on.
 	Requested map[Kind]int `json:"requested,omitempty"`
@@ -49,6 +52,21 @@ type Recovery struct {
 	Epoch int64 `json:"epoch"`
 	// Survivor is that replica's ordinal.
 	Survivor int `json:"survivor"`
+}
+
+// Imported marks a cluster that has a pod network, kube-proxy and DNS of its own. It is
+// here, and not among the settings, so that no restore can turn Nacelle's on by oversight.
+type Imported struct {
+	// Issuers are those of the service accounts' tokens, if they aren't the default. The first signs.
+	Issuers []string `json:"issuers,omitempty"`
+}
+
+// KeptIssuers returns the Issuers of an imported cluster. id may be nil.
+func (id *Identity) KeptIssuers() []string {
+	if id == nil || id.Imported == nil {
+		return nil
+	}
+	return id.Imported.Issuers
 }
 
 // Admin is the human administrator. Its rights come from one RBAC binding of its group.

@@ -141,7 +141,7 @@ func (c *Config) NewSidecar(store identity.Store, address string) *sidecar.Sidec
 func (c *Config) Check() error {
 	settings := c.Cluster
 	settings.Network = cluster.Network{}.WithDefaults()
-	_, err := c.newParts(settings)
+	_, err := c.newParts(settings, nil)
 	if len(c.Cluster.Services) > 0 && len(c.Cluster.Pods) > 0 {
 		err = errors.Join(c.Cluster.Validate(), err)
 	}

@@ -31,12 +31,12 @@ func (s *server) prepareReplica(ctx context.Context) error {
 	}
 	s.started.Close(lifecycle.ErrStarting)
 	cfg.Cluster.Endpoint = state.Endpoint
-	s.plan, err = cfg.DataDir.PlanReplica(state, cfg.ReplicaHost.Ordinal, cfg.Cluster.Network)
-	if err := s.configure(ctx, err); err != nil {
-		return err
-	}
 	id, err := snapshot.ReadIdentity(cfg.Run())
 	if err != nil {
+		return err
+	}
+	s.plan, err = cfg.DataDir.PlanReplica(state, cfg.ReplicaHost.Ordinal, cfg.Cluster.Network)
+	if err := s.configure(ctx, id, err); err != nil {
 		return err
 	}
 	if err := s.snapshotBeforeUpgrade(ctx, id); err != nil {

@@ -122,7 +122,7 @@ func (s *server) prepareAlone(ctx context.Context) error {
 		return err
 	}
 	s.plan, err = cfg.DataDir.Plan(id, cfg.Cluster.Network)
-	if err := s.configure(ctx, err); err != nil {
+	if err := s.configure(ctx, id, err); err != nil {
 		return err
 	}
 	s.sidecar = cfg.NewSidecar(cfg.DataDir.Identity(), s.listener.Addr().String())
@@ -137,14 +137,14 @@ func (s *server) prepareAlone(ctx context.Context) error {
 }
 
 // configure checks the settings against the plan, and opens the API's port. It
-// writes nothing. planErr is reported together with whatever else is wrong.
-func (s *server) configure(ctx context.Context, planErr error) (err error) {
+// writes nothing. id is nil before the first start. planErr is reported together with whatever else is wrong.
+func (s *server) configure(ctx context.Context, id *identity.Identity, planErr error) (err error) {
 	if planErr != nil {
 		s.config.Cluster.Network = cluster.Network{}
 		return errors.Join(planErr, s.config.Check())
 	}
 	s.config.Cluster.Network = s.plan.Network
-	if s.parts, err = s.config.newParts(s.config.Cluster); err != nil {
+	if s.parts, err = s.config.newParts(s.config.Cluster, id.KeptIssuers()); err != nil {
 		return err
 	}
 	if err := upstream.ApplyFeatureGates(); err != nil {
@@ -160,12 +160,12 @@ func (s *server) configure(ctx context.Context, planErr error) (err error) {
 	return err
 }
 
-func (c *Config) newParts(settings cluster.Settings) (parts, error) {
+func (c *Config) newParts(settings cluster.Settings, keptIssuers []string) (parts, error) {
 	var p parts
 	var errs [4]error
 	run := c.Run()
 	p.etcd, errs[0] = c.newMember()
-	p.api, errs[1] = apiserver.New(apiserver.Config{Cluster: settings, Run: run, Args: c.APIServerArgs})
+	p.api, errs[1] = apiserver.New(apiserver.Config{Cluster: settings, Run: run, Args: c.APIServerArgs, KeptIssuers: keptIssuers})
 	p.controllers, errs[2] = controllers.New(controllers.Config{
 		Network: settings.Network, Run: run, CertLifetime: c.CertLifetime, ManagerArgs: c.ManagerArgs, SchedulerArgs: c.SchedulerArgs,
 	})

@@ -79,7 +79,7 @@ func (t Throwaway) prepare(ctx context.Context) (*server, error) {
 
 	var err error
 	s.plan, err = cfg.DataDir.Plan(t.Identity, t.Settings.Network)
-	if err := s.configure(ctx, err); err != nil {
+	if err := s.configure(ctx, t.Identity, err); err != nil {
 		return nil, err
 	}
 	store, id := identity.File(t.Keys.Path("throwaway-identity.json")), *t.Identity

@@ -113,7 +113,7 @@ func (s *Sidecar) Issue(ctx context.Context, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	settings := s.settings()
+	settings := s.settingsFor(id)
 	leaves, err := s.writeLeaves(id, settings, now)
 	if err != nil {
 		return err

@@ -77,6 +77,15 @@ func (s *Sidecar) settings() cluster.Settings {
 	return settings.WithAPINames(slices.Concat(settings.APINames, addresses.Names)...)
 }
 
+// settingsFor leaves an imported cluster its own network, kube-proxy and DNS.
+func (s *Sidecar) settingsFor(id *identity.Identity) cluster.Settings {
+	settings := s.settings()
+	if id.Imported != nil {
+		settings.PodNetwork, settings.KubeProxy, settings.DNS = false, false, false
+	}
+	return settings
+}
+
 // publicServer is the URL that kubeconfigs and cluster-info hold.
 func (s *Sidecar) publicServer(settings cluster.Settings) string {
 	switch {

@@ -13,5 +13,5 @@ func (s *Sidecar) writeForSnapshots(id *identity.Identity) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.Run.Write(rundir.Identity, encoded), rundir.WriteJSON(s.Run, rundir.Settings, s.settings()))
+	return errors.Join(s.Run.Write(rundir.Identity, encoded), rundir.WriteJSON(s.Run, rundir.Settings, s.settingsFor(id)))
 }
