@@ -170,8 +170,8 @@ func (c *Controllers) completeScheduler() (err error) {
 	}
 	if opts.ConfigFile == "" { // as upstream: a file outranks the flags
 		opts.ApplyDeprecated()
-		// It starts that many goroutines several times for each pod, and more than there are cores only queue.
-		opts.ComponentConfig.Parallelism = min(opts.ComponentConfig.Parallelism, int32(runtime.GOMAXPROCS(0)))
+		// It starts that many goroutines several times for each pod. A lone one runs next, and others queue behind the API's requests.
+		opts.ComponentConfig.Parallelism = min(opts.ComponentConfig.Parallelism, int32(max(1, runtime.GOMAXPROCS(0)/2)))
 	}
 	if err := schedulervalidation.ValidateKubeSchedulerConfiguration(opts.ComponentConfig); err != nil {
 		return err
