@@ -12,6 +12,7 @@ import (
 // Headroom is GOGC: how far the heap may grow between collections, in percent of what is live.
 const (
 	startingHeadroom = 300
+	rushHeadroom     = 125
 	mostHeadroom     = 65
 	leastHeadroom    = 8
 )
@@ -20,6 +21,9 @@ const (
 	// collectEvery is the pace that costs next to no CPU.
 	collectEvery = time.Minute
 	reviewEvery  = 5 * time.Second
+	// A small heap that would be collected more often than this may grow by up to rushRoom.
+	rushEvery = 2 * time.Second
+	rushRoom  = 128 << 20
 )
 
 // Hurry puts collections off during a start, when nearly all that is made stays. Pace takes over from it.
@@ -29,8 +33,8 @@ func Hurry() {
 	}
 }
 
-// Pace fits the collector's headroom to the rate of allocation until ctx ends: Go's
-// usual under load, and next to none when idle. If GOGC is set, it does nothing.
+// Pace fits the collector's headroom to the rate of allocation until ctx ends: near
+// Go's usual under load, and next to none when idle. If GOGC is set, it does nothing.
 func Pace(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
@@ -67,8 +71,11 @@ func Pace(ctx context.Context) {
 }
 
 func headroomFor(allocated uint64, within time.Duration, live int64) int {
-	perCollection := float64(allocated) * collectEvery.Seconds() / max(within, time.Second).Seconds()
-	return int(min(max(100*perCollection/float64(max(live, 1)), leastHeadroom), mostHeadroom))
+	perSecond := float64(allocated) / max(within, time.Second).Seconds()
+	percent := func(bytes float64) float64 { return 100 * bytes / float64(max(live, 1)) }
+	usual := min(percent(perSecond*collectEvery.Seconds()), mostHeadroom)
+	rushed := min(percent(min(perSecond*rushEvery.Seconds(), rushRoom)), rushHeadroom)
+	return int(max(leastHeadroom, usual, rushed))
 }
 
 // release gives back at once what Go would take minutes over. Pools empty, and stacks shrink, only over two collections.

@@ -4,6 +4,8 @@ import (
 	"runtime/metrics"
 	"testing"
 	"time"
+
+	"github.com/nacelle-k8s/nacelle/test/want"
 )
 
 var garbage []byte
@@ -26,6 +28,14 @@ func TestHeadroomFollowsTheLoad(t *testing.T) {
 	await(startingHeadroom, func() {})
 	go Pace(t.Context())
 	await(leastHeadroom, func() {})
-	await(mostHeadroom, func() { garbage = make([]byte, 1<<20) })
+	await(rushHeadroom, func() { garbage = make([]byte, 8<<20) })
 	garbage = live
+}
+
+func TestOnlyASmallHeapInARushGetsMoreHeadroom(t *testing.T) {
+	const mebibyte = 1 << 20
+	want.Equal(t, headroomFor(5*mebibyte, time.Second, 64*mebibyte), mostHeadroom)
+	want.Equal(t, headroomFor(200*mebibyte, time.Second, 64*mebibyte), rushHeadroom)
+	want.Equal(t, headroomFor(200*mebibyte, time.Second, 128*mebibyte), 100)
+	want.Equal(t, headroomFor(200*mebibyte, time.Second, 256*mebibyte), mostHeadroom)
 }
