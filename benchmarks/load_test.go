@@ -4,6 +4,7 @@ package benchmarks
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nacelle-k8s/nacelle/test/rig"
 )
@@ -76,12 +78,30 @@ func (p *plane) fill(nodes int) (filled filling) {
 			return unless(err == nil && len(waiting.Items) == 0, "not all are: %v", err)
 		})
 		filled.podsPerSecond = float64(pods) / time.Since(began).Seconds()
+		scheduled := time.Now()
 		p.await("the pods to run", time.Second, func() error {
+			if time.Since(scheduled) > time.Minute {
+				p.reviveUnreadyPods()
+			}
 			return p.allDeployments(func(status appsv1.DeploymentStatus) int32 { return status.AvailableReplicas })
 		})
 		filled.cpuPerPod = milliseconds(cpuTime(p.processes...)-cpuBefore) / float64(pods)
 	})
 	return filled
+}
+
+// reviveUnreadyPods does what a kubelet would, and kwok doesn't, for the pods of a node whose heartbeat was once late.
+func (p *plane) reviveUnreadyPods() {
+	pods := p.Client.CoreV1().Pods(namespace)
+	running, err := pods.List(p.Context(), metav1.ListOptions{FieldSelector: "status.phase=Running"})
+	p.Must(err)
+	for _, pod := range running.Items {
+		if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status != corev1.ConditionTrue }) {
+			_, err := pods.Patch(p.Context(), pod.Name, types.StrategicMergePatchType,
+				[]byte(`{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`), metav1.PatchOptions{}, "status")
+			p.Must(err)
+		}
+	}
 }
 
 // allDeployments fails unless count gives the wanted number for each.

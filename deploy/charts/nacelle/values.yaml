@@ -104,10 +104,10 @@ extraVolumes: []
 extraVolumeMounts: [] # of the server container, and of a restore
 extraEnv: [] # of the server container, and of a restore
 
-# Go's memory limit follows each container's.
+# Go's memory limit follows each container's. The requests fit a small cluster; see docs/performance.md.
 resources:
   server:
-    requests: {cpu: 100m, memory: 320Mi}
+    requests: {cpu: 50m, memory: 160Mi}
     limits: {memory: 1Gi}
   sidecar:
     requests: {cpu: 10m, memory: 32Mi}
