@@ -13,8 +13,8 @@ import (
 const (
 	startingHeadroom = 300
 	rushHeadroom     = 125
-	mostHeadroom     = 65
-	leastHeadroom    = 8
+	mostHeadroom     = 58
+	leastHeadroom    = 5
 )
 
 const (
