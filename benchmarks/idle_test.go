@@ -48,6 +48,7 @@ func TestIdle(t *testing.T) {
 	for _, p := range planes {
 		record(t, usedMemory, p.subject, privateMiB(p.processes...))
 	}
+	planes[0].saveProfile("idle-heap", "heap?gc=1")
 }
 
 // startAndExplore has kubectl fetch discovery and both versions of OpenAPI.

@@ -62,6 +62,9 @@ func (p *plane) fill(nodes int) (filled filling) {
 	p.addNodes(nodes)
 	p.settle()
 	filled.beforeMiB = privateMiB(p.processes...)
+	if p.beforePods != nil {
+		p.beforePods()
+	}
 	pods := nodes * podsPerNode
 	filled.peakMiB = peakMiB(p.processes, func() {
 		began, cpuBefore := time.Now(), cpuTime(p.processes...)

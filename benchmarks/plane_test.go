@@ -44,6 +44,8 @@ type plane struct {
 	// first start together, and afterAPI once the API is ready.
 	first, afterAPI [][]string
 	processes       []*lab.Process
+	// beforePods, if set, is called when the nodes of a load are ready.
+	beforePods func()
 }
 
 // newPlane prepares one. memoryLimit is for Nacelle, which is told its container's.
