@@ -49,6 +49,7 @@ func TestIdle(t *testing.T) {
 		record(t, usedMemory, p.subject, privateMiB(p.processes...))
 	}
 	planes[0].saveProfile("idle-heap", "heap?gc=1")
+	planes[0].saveProfile("idle-cpu", "profile?seconds=50")
 }
 
 // startAndExplore has kubectl fetch discovery and both versions of OpenAPI.

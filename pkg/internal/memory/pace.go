@@ -14,7 +14,7 @@ const (
 	startingHeadroom = 300
 	rushHeadroom     = 125
 	mostHeadroom     = 58
-	leastHeadroom    = 5
+	leastHeadroom    = 8
 )
 
 const (
