@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -24,7 +25,7 @@ import (
 )
 
 const clusterConfiguration = `{kubernetesVersion: %s, controlPlaneEndpoint: "old.test:7443", networking: {serviceSubnet: 10.96.0.0/12, podSubnet: "%s"},
-  apiServer: {certSANs: [also.test], extraArgs: [{name: service-account-issuer, value: "https://issuer.test"}, {name: oidc-client-id, value: hunter2}]}}`
+  apiServer: {certSANs: [also.test, 192.0.2.7, "*.nodes.test"], extraArgs: [{name: service-account-issuer, value: "https://issuer.test"}, {name: oidc-client-id, value: hunter2}]}}`
 
 // Secrets are in the clear, as with kubeadm's defaults, so that the import has both to encrypt and to decrypt.
 func aescbcForConfigMaps(letter string) string {
@@ -56,6 +57,17 @@ func (k kubeadmLike) snapshot(t *testing.T, minors int, podSubnet string) string
 	return string(k.Snapshot(t, &thisMachine{t: t}))
 }
 
+func webhookFor(resource string) admissionv1.ValidatingWebhook {
+	return admissionv1.ValidatingWebhook{
+		Name: resource + ".policy.test", SideEffects: new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
+		ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: "default", Name: "policy"}},
+		Rules: []admissionv1.RuleWithOperations{{
+			Operations: []admissionv1.OperationType{admissionv1.Create},
+			Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{resource}},
+		}},
+	}
+}
+
 func importArgs(more ...string) []string {
 	return append([]string{"import", "kubeadm", "imported.tar.gz", "--etcd-snapshot=in/etcd.snapshot", "--pki-dir=in/pki",
 		"--encryption-config=in/encryption.yaml", "--agent-image=example.test/nacelle:1"}, more...)
@@ -81,6 +93,14 @@ func TestImportKubeadm(t *testing.T) {
 	const autoApprove = "kubeadm:node-autoapprove-bootstrap"
 	_, err = old.client.RbacV1().ClusterRoleBindings().Create(t.Context(), &rbacv1.ClusterRoleBinding{ObjectMeta: named(autoApprove), RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "view"}}, create)
 	must(t, err)
+	_, err = core.Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: named("one.nodes.test"), Status: corev1.NodeStatus{Addresses: []corev1.NodeAddress{
+		{Type: corev1.NodeInternalIP, Address: "192.0.2.7"}, {Type: corev1.NodeExternalDNS, Address: "public.test"},
+	}}}, create)
+	must(t, err)
+	_, err = old.client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(t.Context(), &admissionv1.ValidatingWebhookConfiguration{
+		ObjectMeta: named("policy"), Webhooks: []admissionv1.ValidatingWebhook{webhookFor("pods"), webhookFor("resourcequotas")},
+	}, create)
+	must(t, err)
 	notKubeadms := string(old.Snapshot(t, &thisMachine{t: t}))
 	for _, name := range []string{"kubeadm-config", "coredns"} {
 		_, err = core.ConfigMaps("kube-system").Create(t.Context(), &corev1.ConfigMap{ObjectMeta: named(name), Data: map[string]string{"Corefile": "its own"}}, create)
@@ -97,12 +117,13 @@ func TestImportKubeadm(t *testing.T) {
 
 	imported := s.Run(t, importArgs()...)
 	imported.OK(t)
-	wantText(t, imported.Stderr, `--apiserver-arg: ["oidc-client-id"]`, `no longer are: ["configmaps"]`)
+	wantText(t, imported.Stderr, `--apiserver-arg: ["oidc-client-id"]`, `no longer are: ["configmaps"]`,
+		`left out: ["192.0.2.7" "*.nodes.test"]`, `fail there: ["one.nodes.test"]`, `until then: ["pods.policy.test"]`)
 	wantUnchanged(t, s.Path("in"), inputs)
 	wantRefusal(t, s.Run(t, importArgs()...), "imported.tar.gz exists")
 	want.Equal(t, strings.Contains(unpack(t, readFile(t, s.Path("imported.tar.gz")))["etcd.snapshot"], "in-the-clear"), false)
 	s.Run(t, "snapshot", "verify", "imported.tar.gz").OK(t)
-	wantText(t, s.Nacelle(t, "snapshot", "restore", "imported.tar.gz").Stderr, "--endpoint=old.test:7443", "--san=also.test", "--agent-image=example.test/nacelle:1")
+	wantText(t, s.Nacelle(t, "snapshot", "restore", "imported.tar.gz").Stderr, "--endpoint=old.test:7443", "--san=also.test ", "--agent-image=example.test/nacelle:1")
 
 	s.Start(t) // with none of those settings
 	config, err := clientcmd.BuildConfigFromFlags("https://"+s.Address, old.AdminKubeconfig())

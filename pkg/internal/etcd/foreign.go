@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -94,6 +95,11 @@ func (f *Foreign) Get(key string) ([]byte, error) {
 	var record mvccpb.KeyValue
 	err := f.database.View(func(tx *bbolt.Tx) error { return proto.Unmarshal(tx.Bucket(schema.Key.Name()).Get(place), &record) })
 	return record.GetValue(), err
+}
+
+// Keys returns those with a prefix, in order.
+func (f *Foreign) Keys(prefix string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.latest)), func(key string) bool { return !strings.HasPrefix(key, prefix) })
 }
 
 // Rewrite returns a key's new value, or nil to leave the key out.

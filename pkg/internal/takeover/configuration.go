@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
@@ -62,13 +63,13 @@ func readConfiguration(ctx context.Context, stored *store) (c configuration, err
 		return c, fmt.Errorf("reading kube-system/kubeadm-config: %w", parseErr)
 	}
 	c.Networking.DNSDomain = cmp.Or(c.Networking.DNSDomain, "cluster.local")
-	if c.ControlPlaneEndpoint == "" {
+	if _, _, noPort := net.SplitHostPort(c.ControlPlaneEndpoint); noPort != nil {
 		c.ControlPlaneEndpoint, err = advertisedAddress(ctx, stored)
 	}
 	return c, err
 }
 
-// advertisedAddress is the first master's, which the workers dial if kubeadm was given no endpoint.
+// advertisedAddress is what the workers dial. kubeadm fills in the first master's host, or its port, if it was given none.
 func advertisedAddress(ctx context.Context, stored *store) (string, error) {
 	data, err := stored.configMap(ctx, metav1.NamespacePublic, bootstrapapi.ConfigMapClusterInfo)
 	if err != nil {
@@ -143,7 +144,7 @@ func (c configuration) notes() (notes []string) {
 			}
 		}
 		if len(names) > 0 {
-			notes = append(notes, fmt.Sprintf("these extraArgs are not carried over; give those that you need to the server as --%s: %q", program.flag, names))
+			notes = append(notes, fmt.Sprintf("these extraArgs are not carried over; the server takes most as --%s: %q", program.flag, names))
 		}
 	}
 	return notes

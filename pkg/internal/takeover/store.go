@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/server/options/encryptionconfig"
 	"k8s.io/apiserver/pkg/storage/value"
 	"k8s.io/apiserver/pkg/storage/value/encrypt/secretbox"
@@ -77,19 +78,37 @@ func isObject(plain []byte) bool {
 var errNoConfigMap = errors.New("the snapshot has no ConfigMap")
 
 func (s *store) configMap(ctx context.Context, namespace, name string) (map[string]string, error) {
-	key := "/registry/configmaps/" + namespace + "/" + name
-	stored, err := s.database.Get(key)
-	if err == nil && stored == nil {
-		return nil, fmt.Errorf("%w %s/%s", errNoConfigMap, namespace, name)
-	}
-	if err == nil {
-		stored, err = s.decrypt(ctx, key, stored)
-	}
 	var found corev1.ConfigMap
-	if err == nil {
-		_, _, err = scheme.Codecs.UniversalDeserializer().Decode(stored, nil, &found)
+	exists, err := s.read(ctx, "/registry/configmaps/"+namespace+"/"+name, &found)
+	if err == nil && !exists {
+		err = fmt.Errorf("%w %s/%s", errNoConfigMap, namespace, name)
 	}
 	return found.Data, err
+}
+
+func (s *store) read(ctx context.Context, key string, into runtime.Object) (exists bool, err error) {
+	stored, err := s.database.Get(key)
+	if err != nil || stored == nil {
+		return false, err
+	}
+	if stored, err = s.decrypt(ctx, key, stored); err == nil {
+		_, _, err = scheme.Codecs.UniversalDeserializer().Decode(stored, nil, into)
+	}
+	return true, err
+}
+
+func readAll[T any, P interface {
+	*T
+	runtime.Object
+}](ctx context.Context, s *store, prefix string) ([]T, error) {
+	keys := s.database.Keys(prefix)
+	objects := make([]T, len(keys))
+	for i, key := range keys {
+		if _, err := s.read(ctx, key, P(&objects[i])); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
 }
 
 // rewriter stores each object as Nacelle's API server would: Secrets under its key, and the rest plainly.

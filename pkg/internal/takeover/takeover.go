@@ -2,11 +2,13 @@
 package takeover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
@@ -63,6 +65,11 @@ func (k Kubeadm) header(ctx context.Context, stored *store) (header snapshot.Hea
 	if err != nil {
 		return header, nil, err
 	}
+	ofNodes, nodesErr := configuration.fitToNodes(ctx, stored)
+	ofWebhooks, webhooksErr := webhookNotes(ctx, stored)
+	if err := cmp.Or(nodesErr, webhooksErr); err != nil {
+		return header, nil, err
+	}
 	now := time.Now()
 	header.Manifest = snapshot.Manifest{TakenAt: now, KubernetesVersion: configuration.KubernetesVersion}
 	if header.Identity, err = identity.New(now); err != nil {
@@ -72,5 +79,5 @@ func (k Kubeadm) header(ctx context.Context, stored *store) (header snapshot.Hea
 	header.Identity.Imported = &identity.Imported{Issuers: configuration.issuers()}
 	header.Settings, err = configuration.settings(k.Pods)
 	header.Settings.AgentImage = k.AgentImage
-	return header, configuration.notes(), errors.Join(err, pkiFolder(k.PKIDir).addKeys(ctx, header.Identity, stored, now))
+	return header, slices.Concat(configuration.notes(), ofNodes, ofWebhooks), errors.Join(err, pkiFolder(k.PKIDir).addKeys(ctx, header.Identity, stored, now))
 }
