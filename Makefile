@@ -69,10 +69,10 @@ rotation: build lab-tools ## Rotate every credential under load, and through kil
 	$(LAB_TEST) -vet=off -tags long -timeout 60m -v -run 'TestKill.*EveryPhase' ./test/server
 
 cluster-api: build lab-tools ## Run the operator under the real Cluster API, and with 200 control planes; RUN picks tests
-	$(LAB_TEST) -p 1 -vet=off -tags lab,long -timeout 90m -v -run '$(RUN)' ./test/operator ./test/e2e/operator
+	$(LAB_TEST) -p 1 -vet=off -tags lab,long -timeout 90m -v -run '$(RUN)' -skip '^TestMove' ./test/operator ./test/e2e/operator
 
-moves: build lab-tools ## Import a kubeadm cluster under its running worker
-	$(LAB_TEST) -vet=off -tags lab,long -timeout 60m -v -run '$(RUN)' ./test/e2e/moves
+moves: build lab-tools ## Move a management cluster and a tenant, and import a kubeadm cluster; RUN picks tests
+	$(LAB_TEST) -p 1 -vet=off -tags lab,long -timeout 60m -v -run '$(or $(RUN),^TestMove|^TestImport)' ./test/e2e/operator ./test/e2e/moves
 
 robustness: build lab-tools ## Check clients' history after 200 faults; SEED repeats a run, and RUN=. adds overload
 	SEED='$(SEED)' $(LAB_TEST) -vet=off -tags lab,long -timeout 2h -v -run '$(or $(RUN),TestTwoHundredFaults)' ./test/robustness

@@ -2,3 +2,5 @@
 allowHost:
   - namespace: ${NACELLE_HOST_NAMESPACE:=-}
     clusterRole: ${NACELLE_HOST_CLUSTER_ROLE:=-}
+allowMove:
+  - ${NACELLE_MOVE_NAMESPACE:=-}

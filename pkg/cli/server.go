@@ -2,6 +2,8 @@ package cli
 
 import (
 	"errors"
+	"os"
+	"syscall"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
@@ -35,7 +37,12 @@ func newServer() *cobra.Command {
 			return err
 		}
 		followMemoryLimit()
-		return server.Run(cmd.Context(), cfg)
+		err := server.Run(cmd.Context(), cfg)
+		if errors.Is(err, server.ErrStartAnew) && cmd.Context().Err() == nil {
+			// The kubelet would restart the container too, but perhaps only after a while.
+			err = errors.Join(err, syscall.Exec("/proc/self/exe", os.Args, os.Environ()))
+		}
+		return err
 	}
 	return cmd
 }

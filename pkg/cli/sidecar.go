@@ -8,6 +8,7 @@ import (
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/config"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/handover"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/hosting"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
@@ -83,6 +84,9 @@ func newRecover() *cobra.Command {
 		logging.Resume() // the hosting cluster may be unreachable
 		connected, err := hosting.Connect(cmd.Context(), tenant, func() {})
 		if err != nil {
+			return err
+		}
+		if err := (handover.Side{Dir: local.DataDir, Run: local.Run()}).CheckLost(cmd.Context()); err != nil {
 			return err
 		}
 		return replica.Recover(cmd.Context(), connected.Identity(), host, local.DataDir, local.Run(), cmd.ErrOrStderr())

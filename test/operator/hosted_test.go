@@ -120,6 +120,16 @@ func testHostedElsewhere(w *world, v *planes.View) {
 	v.Gone("ncp-acme", &appsv1.StatefulSet{})
 	there.Found("data-ncp-acme-0", &corev1.PersistentVolumeClaim{})
 
+	v.Set("acme", spec, w.version, "endpoint: 127.0.0.9, storage: {size: 9Gi}")
+	v.Expect("acme", api.Configured, "InvalidSpec", "only a move can change")
+
+	v.T.Log("One that has never run starts over where its hosting says.")
+	v.Set("acme", "type: Hosted, version: %s", w.version)
+	want.Equal(v.T, v.Holds("acme", api.Configured).Status.ControllerNamespace, v.Namespace)
+	there.Gone("ncp-acme", &appsv1.StatefulSet{})
+	v.Set("acme", spec, w.version, "endpoint: 127.0.0.9, reuseData: true")
+	want.Equal(v.T, v.Holds("acme", api.Configured).Status.ControllerNamespace, "pods")
+
 	v.Destroy("acme")
 	there.Gone("ncp-acme", &appsv1.StatefulSet{})
 	there.Gone("ncp-acme", &corev1.Service{})

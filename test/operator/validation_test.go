@@ -39,11 +39,7 @@ func testValidation(_ *world, v *planes.View) {
 		{hosted + endpoint, hosted + ", controlPlaneEndpoint: {host: b.test, port: 1}", "controlPlaneEndpoint can't be changed"},
 		{hosted + endpoint, hosted, "controlPlaneEndpoint can't be changed"},
 		{hosted, hosted + endpoint, ""},
-		{hosted, hosted + elsewhere, "hosting can't be changed"},
-		{hosted + elsewhere, hosted + ", hosting: {kubeconfigSecret: {name: a}, namespace: two}", "hosting can't be changed"},
-		{hosted + elsewhere, hosted + ", hosting: {kubeconfigSecret: {name: b}, namespace: one}", ""},
-		{hosted, hosted + ", hosted: {storage: {size: 9Gi}}", "storage.size can't be changed"},
-		{hosted, hosted + ", hosted: {storage: {quota: 1Gi}}", ""},
+		{hosted, hosted + elsewhere, ""},
 		{"type: Host, host: {clusterRole: view}", "type: Host, host: {clusterRole: edit}", "clusterRole can't be changed"},
 	} {
 		v.Set("changed", "%s", change[0])

@@ -73,6 +73,15 @@ func Start(t *testing.T, args ...string) *Cluster {
 	return c
 }
 
+// Beside starts another cluster in the same lab, whose endpoint is its server's address.
+func (c *Cluster) Beside(name string) *Cluster {
+	c.T.Helper()
+	server := c.Lab.Host(name)
+	other := &Cluster{API: &API{T: c.T, Host: server, KubeconfigPath: Kubeconfig}, Lab: c.Lab, Server: server, Binary: c.Binary, Images: c.Images, EndpointIP: c.EndpointIP}
+	other.StartServer("--endpoint", server.IP.String())
+	return other
+}
+
 // StartServer returns when the server is ready. Its endpoint is EndpointName, unless args set another.
 func (c *Cluster) StartServer(args ...string) {
 	c.T.Helper()

@@ -10,7 +10,16 @@ tenantImages: {}
 # Whoever can read Secrets in that namespace then has that role in this cluster.
 allowHost: []
 
-# More RBAC rules for the operator, for the kinds that hooks make in this cluster.
+# The namespaces that a NacelleMove may move. Whoever can make one there gets the variables in clusterctl.configSecret.
+allowMove: []
+# How a move installs Cluster API's providers in its target. By default they come from their public repositories.
+clusterctl:
+  # A Secret beside the operator, whose key clusterctl.yaml is clusterctl's configuration.
+  configSecret: ""
+  # Mounted at /repository, for the providers' URLs to name. Such as {persistentVolumeClaim: {claimName: providers}}.
+  repositoryVolume: {}
+
+# More RBAC rules for the operator, for the kinds that hooks make in this cluster, or that a move takes from it.
 extraRules: []
 
 # The service account of Cluster API's kubeadm bootstrap provider, which must read control planes.

@@ -1,4 +1,4 @@
-// Package chart renders the tenant chart. It offers the templates as much of Helm as they
+// Package chart renders Nacelle's charts. It offers the templates as much of Helm as they
 // use, and a test holds its output equal to Helm's.
 package chart
 
@@ -43,17 +43,26 @@ func (f files) Get(name string) (string, error) {
 }
 
 // Tenant returns the chart that this binary was built with.
-func Tenant() (*Chart, error) {
-	root, err := fs.Sub(charts.Tenant, "nacelle")
+func Tenant() (*Chart, error) { return load(charts.Tenant, "nacelle", "templates/*.yaml") }
+
+// Operator returns the operator's own.
+func Operator() (*Chart, error) {
+	return load(charts.Operator, "nacelle-operator", "templates/crds/*.yaml", "templates/*.yaml")
+}
+
+func load(embedded fs.FS, folder string, patterns ...string) (*Chart, error) {
+	root, err := fs.Sub(embedded, folder)
 	if err != nil {
 		return nil, err
 	}
 	c := &Chart{files: files{root}, templates: template.New("").Option("missingkey=zero")}
 	described, readErr := fs.ReadFile(root, "Chart.yaml")
-	manifests, globErr := fs.Glob(root, "templates/*.yaml")
-	_, parseErr := c.templates.Funcs(functions(c.templates)).ParseFS(root, "templates/*.tpl", "templates/*.yaml")
-	c.manifests = manifests
-	return c, errors.Join(readErr, globErr, parseErr, yaml.Unmarshal(described, &c.metadata))
+	_, parseErr := c.templates.Funcs(functions(c.templates)).ParseFS(root, append(patterns, "templates/*.tpl")...)
+	for _, pattern := range patterns {
+		manifests, _ := fs.Glob(root, pattern) // parsing has checked it
+		c.manifests = append(c.manifests, manifests...)
+	}
+	return c, errors.Join(readErr, parseErr, yaml.Unmarshal(described, &c.metadata))
 }
 
 // Render returns the objects for some values, given as JSON. A null removes a default.

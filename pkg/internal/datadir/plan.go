@@ -65,6 +65,9 @@ func (d Dir) checkExisting(manifest *Manifest, id *identity.Identity) error {
 	if !d.hasEtcdData() {
 		return d.errDataGone()
 	}
+	if err := d.checkNotFenced(); err != nil {
+		return err
+	}
 	return CheckUpgrade("data directory "+string(d), manifest.KubernetesVersion, version.Kubernetes)
 }
 

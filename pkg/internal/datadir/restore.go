@@ -31,7 +31,7 @@ func (d Dir) ToSetAside() string { return filepath.Join(d.join(stagingName), old
 
 // clusterEntries are what a restore replaces. Backups and earlier replaced data stay.
 func (d Dir) clusterEntries() []string {
-	return []string{d.join(manifestName), string(d.Identity()), d.Etcd(), string(d.Run()), d.AdminKubeconfig()}
+	return []string{d.join(manifestName), string(d.Identity()), d.Etcd(), string(d.Run()), d.AdminKubeconfig(), d.join(fenceName)}
 }
 
 // HasData reports whether a restore would replace anything of value, whole or not.
@@ -114,9 +114,9 @@ func (d Dir) swapSteps(setAside string) (steps []func() error) {
 	old := filepath.Join(decided, oldName)
 	for _, current := range d.clusterEntries() {
 		incoming, outgoing := filepath.Join(decided, newName, filepath.Base(current)), filepath.Join(old, filepath.Base(current))
-		derived := current == string(d.Run()) || current == d.AdminKubeconfig()
+		hasNoSuccessor := current == string(d.Run()) || current == d.AdminKubeconfig() || current == d.join(fenceName)
 		steps = append(steps, func() error {
-			if exists(current) && exists(old) && (derived || exists(incoming)) {
+			if exists(current) && exists(old) && (hasNoSuccessor || exists(incoming)) {
 				return move(current, outgoing)
 			}
 			return nil

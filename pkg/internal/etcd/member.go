@@ -35,6 +35,7 @@ type Member struct {
 
 	// largeWrites wait for a heavy chore here. Inside etcd they would slow it down, and time out.
 	largeWrites sync.RWMutex
+	pause       pause
 
 	gauge              gauge
 	census             census

@@ -26,8 +26,15 @@ var housekeeping = []string{
 
 // enforceQuota stands in for etcd's own quota, whose alarm refuses every put. That would stop
 // the controllers and the nodes' heartbeats, and with them the deletion of pods and namespaces.
+// Every write of a client passes here, so this is also where a pause holds it.
 func (m *Member) enforceQuota(server *etcdserver.EtcdServer) grpc.UnaryServerInterceptor {
 	return func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+		if changesKeys(request) {
+			if err := m.pause.enter(ctx); err != nil {
+				return nil, err
+			}
+			defer m.pause.inFlight.Done()
+		}
 		var puts []*etcdserverpb.PutRequest
 		switch request := request.(type) {
 		case *etcdserverpb.PutRequest:

@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	identityKey    = "identity.json"
+	// IdentityKey holds the identity, in its Secret.
+	IdentityKey    = "identity.json"
 	requestTimeout = 10 * time.Second
 )
 
@@ -49,14 +50,14 @@ func (s *secretStore) observe(secret *corev1.Secret) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	id, err := identity.Decode(secret.Data[identityKey])
+	id, err := identity.Decode(secret.Data[IdentityKey])
 	if err == nil && s.id != nil && id.ID != s.id.ID {
 		err = fmt.Errorf("it holds identity %s, not %s as before", id.ID, s.id.ID)
 	}
 	if err != nil {
 		s.err = fmt.Errorf("can't use the identity in Secret %s: %w", secret.Name, err)
 	} else if s.err = nil; s.id == nil || id.Generation >= s.id.Generation {
-		s.stored, s.id = secret.Data[identityKey], id
+		s.stored, s.id = secret.Data[IdentityKey], id
 	}
 }
 
@@ -116,14 +117,14 @@ func (s *secretStore) swap(ctx context.Context, generation int64, data []byte) (
 	if err != nil {
 		return nil, err
 	}
-	stored, err := identity.Decode(secret.Data[identityKey])
+	stored, err := identity.Decode(secret.Data[IdentityKey])
 	switch {
 	case err != nil:
 		return nil, err
 	case stored.Generation > generation:
 		return nil, apierrors.NewConflict(corev1.Resource("secrets"), secret.Name, identity.ErrConflict)
 	}
-	secret.Data[identityKey] = data
+	secret.Data[IdentityKey] = data
 	return s.tenant.secrets().Update(ctx, secret, metav1.UpdateOptions{})
 }
 
@@ -133,7 +134,7 @@ func (s *secretStore) swap(ctx context.Context, generation int64, data []byte) (
 func (s *secretStore) create(ctx context.Context, data []byte) (*corev1.Secret, error) {
 	secret := corev1apply.Secret(s.tenant.Name+identitySuffix, s.tenant.Namespace).
 		WithLabels(s.tenant.statefulSet.Load().Spec.Selector.MatchLabels).
-		WithData(map[string][]byte{identityKey: data})
+		WithData(map[string][]byte{IdentityKey: data})
 	return s.tenant.secrets().Apply(ctx, secret, metav1.ApplyOptions{FieldManager: "nacelle-" + rand.Text()})
 }
 

@@ -54,6 +54,9 @@ type Recovery struct {
 	Survivor int `json:"survivor"`
 }
 
+// Nobody is the survivor of a restore or a move: every replica gives up the data that it had before.
+const Nobody = -1
+
 // Imported marks a cluster that has a pod network, kube-proxy and DNS of its own. It is
 // here, and not among the settings, so that no restore can turn Nacelle's on by oversight.
 type Imported struct {

@@ -16,6 +16,8 @@ type Config struct {
 	kubeconfig, namespace, watchFilter string
 	image                              string
 	tenantImages, hostGrants           []pair
+	moveGrants                         []string
+	clusterctlConfig                   string
 	probeInterval, tokenRenewal        time.Duration
 	leaderElect                        bool
 	healthListen, metricsListen        string
@@ -30,6 +32,8 @@ func (c *Config) Declare(set *config.Set) {
 	config.Value(set, &c.image, "image", "", "`image` of tenants that ask for "+version.Kubernetes, config.Text)
 	config.List(set, &c.tenantImages, "tenant-image", "images for other Kubernetes versions, as `VERSION=IMAGE`", parsePair("VERSION=IMAGE"))
 	config.List(set, &c.hostGrants, "allow-host", "let Host control planes of a namespace have a ClusterRole, as `NAMESPACE=ROLE`", parsePair("NAMESPACE=ROLE"))
+	config.List(set, &c.moveGrants, "allow-move", "let a NacelleMove move this `namespace`", config.Text)
+	config.Value(set, &c.clusterctlConfig, "clusterctl-config", "", "clusterctl's configuration `file`, by which a NacelleMove installs providers", config.Path)
 	config.Value(set, &c.probeInterval, "probe-interval", "30s", "`duration` between two looks at each control plane", config.Duration(time.Second))
 	config.Value(set, &c.tokenRenewal, "token-renewal", "7d", "`age` at which Host and External tokens are replaced; they last four times as long", config.Duration(time.Second))
 	config.Value(set, &c.namespace, "namespace", "", "serve only the control planes of this `namespace`", config.Text)

@@ -162,11 +162,15 @@ func (p *pass) pruneHook(ctx context.Context, status *api.HookStatus, keep func(
 // withdrawHooks takes back what was made with the operator's rights for a namespace that is no
 // longer allowed. Neither a pause nor an API that doesn't answer holds that up.
 func (p *pass) withdrawHooks(ctx context.Context) {
-	for i, status := range p.plane.Status.Hooks {
+	for i := range p.plane.Status.Hooks {
+		status := &p.plane.Status.Hooks[i]
+		if p.placement.Current.Hosting != nil { // it has none here, unless the record was edited
+			status = status.DeepCopy()
+		}
 		var source api.NacelleHook
-		if p.plane.Spec.Hosting == nil && p.cache.Get(ctx, client.ObjectKey{Name: status.Name}, &source) == nil && !hook.Allows(source.Spec, p.plane.Namespace) {
+		if p.cache.Get(ctx, client.ObjectKey{Name: status.Name}, &source) == nil && !hook.Allows(source.Spec, p.plane.Namespace) {
 			// Each pass tries again, and keepHooks reports a failure.
-			_ = p.pruneHook(ctx, &p.plane.Status.Hooks[i], func(object api.HookObject) bool { return object.Target != api.TargetHosting })
+			_ = p.pruneHook(ctx, status, func(object api.HookObject) bool { return object.Target != api.TargetHosting })
 		}
 	}
 }

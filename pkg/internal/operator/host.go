@@ -28,6 +28,8 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/problem"
 )
 
+var errEndpointUnknown = errors.New("the cluster doesn't say at which address workers reach it")
+
 // host is the operator's own cluster. Whatever is done in it as the tenant is done with the granted role, not the operator's.
 type host struct{ *pass }
 
@@ -55,9 +57,11 @@ func (h host) configure(ctx context.Context) error {
 	}
 	endpoint, err := h.givenEndpoint(ctx)
 	if err == nil && endpoint.IsZero() {
-		endpoint, err = h.ownEndpoint(ctx)
+		endpoint, err = h.ownEndpoint(ctx, h.cluster != nil || h.plane.Spec.AddJoinObjects)
 	}
-	if err != nil {
+	if errors.Is(err, errEndpointUnknown) {
+		return problem.New("EndpointUnknown", "%w; set spec.controlPlaneEndpoint", err)
+	} else if err != nil {
 		return err
 	}
 	h.endpoint = endpoint
@@ -121,9 +125,9 @@ func rootCA(ctx context.Context, cluster kubernetes.Interface, namespace string)
 }
 
 // ownEndpoint prefers what the cluster tells joining nodes, since a pod knows only the address of a Service.
-func (h host) ownEndpoint(ctx context.Context) (cluster.Endpoint, error) {
+func (o *operator) ownEndpoint(ctx context.Context, forOutside bool) (cluster.Endpoint, error) {
 	var info corev1.ConfigMap
-	err := h.live.Get(ctx, client.ObjectKey{Namespace: metav1.NamespacePublic, Name: bootstrapapi.ConfigMapClusterInfo}, &info)
+	err := o.live.Get(ctx, client.ObjectKey{Namespace: metav1.NamespacePublic, Name: bootstrapapi.ConfigMapClusterInfo}, &info)
 	if client.IgnoreNotFound(err) != nil {
 		return cluster.Endpoint{}, err
 	}
@@ -133,10 +137,10 @@ func (h host) ownEndpoint(ctx context.Context) (cluster.Endpoint, error) {
 			announced = cluster.Server
 		}
 	}
-	if announced == "" && h.inPod() && (h.cluster != nil || h.plane.Spec.AddJoinObjects) {
-		return cluster.Endpoint{}, problem.New("EndpointUnknown", "the cluster doesn't say at which address workers reach it; set spec.controlPlaneEndpoint")
+	if announced == "" && o.inPod() && forOutside {
+		return cluster.Endpoint{}, errEndpointUnknown
 	}
-	return endpointOf(cmp.Or(announced, h.server))
+	return endpointOf(cmp.Or(announced, o.server))
 }
 
 func (h host) revoke(ctx context.Context) error {

@@ -7,7 +7,10 @@ import (
 	"slices"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/access"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/datadir"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/owned"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/problem"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/tenant"
 )
@@ -15,50 +18,82 @@ import (
 // hosted is a control plane that runs as pods.
 type hosted struct{ *pass }
 
-// locate finds the cluster and the namespace of the pods.
-func (h hosted) locate(ctx context.Context) (*tenant.Tenant, error) {
-	namespace := h.plane.Namespace
-	if elsewhere := h.plane.Spec.Hosting; elsewhere != nil {
+// site is a place that has been looked at.
+type site struct {
+	*tenant.Tenant
+	cluster   *owned.Objects
+	namespace string
+}
+
+// visit reaches another cluster through connection.
+func (h hosted) visit(ctx context.Context, elsewhere *api.Hosting, connection *remote, memory *tenant.Memory) (s site, err error) {
+	s.cluster, s.namespace = h.local, h.plane.Namespace
+	if elsewhere != nil {
 		credential, err := h.kubeconfigIn(ctx, elsewhere.KubeconfigSecret)
 		if err == nil {
-			err = h.remoteHosting.use(credential, h.owner)
+			err = connection.use(credential, h.owner)
 		}
 		// When a namespace is deleted, its Secrets go first.
-		if err != nil && (h.plane.DeletionTimestamp == nil || h.remoteHosting.Connection == nil) {
-			return nil, err
+		if err != nil && (h.plane.DeletionTimestamp == nil || connection.Connection == nil) {
+			return s, err
 		}
-		h.hosting, namespace = h.remoteHosting.objects, cmp.Or(elsewhere.Namespace, namespace)
+		s.cluster, s.namespace = connection.objects, cmp.Or(elsewhere.Namespace, s.namespace)
 	}
-	place := tenant.Place{Cluster: h.hosting, Namespace: namespace, Name: h.plane.Name}
-	pods, err := h.tenants.Find(ctx, place, &h.pods, h.founded())
-	if err == nil {
-		h.plane.Status.ControllerNamespace = namespace
+	s.Tenant, err = h.tenants.Find(ctx, tenant.Place{Cluster: s.cluster, Namespace: s.namespace, Name: h.plane.Name}, memory, h.founded())
+	return s, err
+}
+
+// locate finds the pods where they are now.
+func (h hosted) locate(ctx context.Context) (site, error) {
+	pods, err := h.visit(ctx, h.placement.Current.Hosting, &h.remoteHosting, &h.pods)
+	if h.hosting = pods.cluster; err == nil {
+		h.plane.Status.ControllerNamespace = pods.namespace
 	}
 	return pods, err
 }
 
-func (h hosted) founded() bool { return h.plane.Annotations[foundedAnnotation] != "" }
+// founded also asks the status, which outlasts a `kubectl replace`.
+func (h hosted) founded() bool {
+	return h.plane.Annotations[foundedAnnotation] != "" || h.plane.Status.Initialization.ControlPlaneInitialized != nil
+}
 
+// configure leaves the pods as they are while they aren't where the spec says, since the rest of it is for the other place.
 func (h hosted) configure(ctx context.Context) error {
+	applied := h.relocate(ctx)
+	h.noteForwarders()
 	pods, err := h.locate(ctx)
 	if err != nil {
-		return err
+		h.outside = access.Credential{} // a move may have connected, but there is no hosting cluster to publish in
+		return cmp.Or(applied, err)
 	}
-	applied := h.apply(ctx, pods)
+	if applied == nil {
+		applied = h.apply(ctx, pods.Tenant)
+	}
+	if applied == nil {
+		applied = h.stopForwarding(ctx)
+	}
 	if !pods.Exists() {
 		return applied
 	}
-	h.noteReplicas(ctx, pods)
+	h.noteReplicas(ctx, pods.Tenant)
 	return cmp.Or(applied, h.connect(ctx, pods))
 }
 
-func (h hosted) apply(ctx context.Context, pods *tenant.Tenant) error {
-	request := tenant.Request{Spec: *h.plane.Spec.DeepCopy()}
-	var err error
+func (h hosted) request(ctx context.Context) (request tenant.Request, err error) {
+	request.Spec = *h.plane.Spec.DeepCopy()
 	if request.Endpoint, err = h.givenEndpoint(ctx); err != nil {
+		return request, err
+	}
+	err = h.takeNetwork(&request.Spec.Hosted.Cluster)
+	return request, err
+}
+
+func (h hosted) apply(ctx context.Context, pods *tenant.Tenant) error {
+	if err := pods.SetOrder(ctx, cluster.MoveOrder{}, nil); err != nil {
 		return err
 	}
-	if err := h.takeNetwork(&request.Spec.Hosted.Cluster); err != nil {
+	request, err := h.request(ctx)
+	if err != nil {
 		return err
 	}
 	// The server would refuse too, but only once a working pod is gone. A restore brings other data.
@@ -106,34 +141,36 @@ func (h hosted) noteReplicas(ctx context.Context, pods *tenant.Tenant) {
 	}
 }
 
-// connect goes by the Service where it can, as the endpoint may not be reachable from inside.
-func (h hosted) connect(ctx context.Context, pods *tenant.Tenant) error {
+// wayTo goes by the Service where it can, as the outside address may not be reachable from inside.
+func (h hosted) wayTo(pods site, outside cluster.Endpoint) cluster.Endpoint {
+	if inside := pods.ServiceIP(); h.inPod() && pods.cluster == h.local && !inside.IsZero() {
+		return inside
+	}
+	return outside
+}
+
+func (h hosted) connect(ctx context.Context, pods site) error {
 	h.endpoint = pods.Endpoint()
 	admin, found, err := pods.Admin(ctx)
 	if !found {
 		return err
 	}
-	outside := admin.At(h.endpoint.URL())
-	way := outside
-	if inside := pods.ServiceIP(); h.inPod() && h.hosting == h.local && !inside.IsZero() {
-		way = admin.At(inside.URL())
-	}
-	if err := h.served.use(way, h.owner); err != nil {
+	if err := h.served.use(admin.At(h.wayTo(pods, h.endpoint).URL()), h.owner); err != nil {
 		return err
 	}
-	h.outside, h.inCluster = outside, admin.At(pods.ServiceName().URL())
+	h.outside, h.inCluster = admin.At(h.endpoint.URL()), admin.At(pods.ServiceName().URL())
 	return nil
 }
 
 func (h hosted) remove(ctx context.Context) error {
-	neverReached := h.plane.Spec.Hosting != nil && h.plane.Status.ControllerNamespace == "" && !h.founded()
+	neverReached := h.placement.Current.Hosting != nil && h.plane.Status.ControllerNamespace == "" && !h.founded()
 	pods, err := h.locate(ctx)
 	if err != nil && neverReached {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if err := errors.Join(h.removeHooks(ctx, api.TargetHosting), h.unpublish(ctx)); err != nil {
+	if err := errors.Join(h.removeHooks(ctx, api.TargetHosting), h.unpublish(ctx), h.removeElsewhere(ctx)); err != nil {
 		return err
 	}
 	return pods.Remove(ctx, h.plane.Spec.Hosted.DeletionPolicy)

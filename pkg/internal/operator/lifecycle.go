@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -27,7 +28,7 @@ const (
 )
 
 var whyNotMove = map[api.Type]string{
-	api.Hosted: "clusterctl move would leave this control plane's pods, volumes and identity behind",
+	api.Hosted: "clusterctl move would leave this control plane's pods, volumes and identity behind; use a NacelleMove",
 	api.Host:   "this control plane is the cluster that the object is in, so a move would make it another cluster",
 }
 
@@ -52,8 +53,9 @@ func (p *pass) claim(ctx context.Context) error {
 		if why := whyNotMove[plane.Spec.Type]; why != "" {
 			metav1.SetMetaDataAnnotation(&plane.ObjectMeta, blockMoveAnnotation, why)
 		}
-		if plane.Spec.Type == api.Hosted && plane.Spec.Replicas == nil {
-			plane.Spec.Replicas = new(int32(1)) // the scale subresource needs it
+		if plane.Spec.Type == api.Hosted {
+			plane.Spec.Replicas = cmp.Or(plane.Spec.Replicas, new(int32(1))) // the scale subresource needs it
+			p.placement.Put(plane)
 		}
 	})
 }

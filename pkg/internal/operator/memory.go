@@ -25,7 +25,10 @@ type memory struct {
 	// issuedFrom is the digest of the kubeconfig that served's credential was swapped for.
 	issuedFrom string
 	pods       tenant.Memory
-	rehearsal  rehearsal
+	// destination and arriving are remoteHosting and pods for where a move leads.
+	destination remote
+	arriving    tenant.Memory
+	rehearsal   rehearsal
 	// hooks is the record of their objects, which must not be lost when the status can't be written.
 	hooks []api.HookStatus
 }
@@ -83,6 +86,7 @@ func (o *operator) forget(owner access.Owner) {
 	defer o.mu.Unlock()
 	if known := o.memories[owner]; known != nil {
 		known.remoteHosting.close()
+		known.destination.close()
 		known.served.close()
 		delete(o.memories, owner)
 	}

@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"sync"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -63,7 +65,8 @@ func Run(ctx context.Context, c *Config) error {
 		return err
 	}
 	scheme := runtime.NewScheme()
-	if err := errors.Join(builtin.AddToScheme(scheme), api.AddToScheme(scheme), clusterv1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(builtin.AddToScheme(scheme), api.AddToScheme(scheme), clusterv1.AddToScheme(scheme),
+		clusterctlv1.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	mgr, err := manager.New(own, manager.Options{
@@ -83,7 +86,7 @@ func Run(ctx context.Context, c *Config) error {
 	o.live, liveErr = client.New(own, client.Options{Scheme: scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
 	o.typed, typedErr = kubernetes.NewForConfigAndClient(own, mgr.GetHTTPClient())
 	o.tenants, chartErr = tenant.NewFactory(c.images())
-	if err := errors.Join(liveErr, typedErr, chartErr, o.watch(mgr),
+	if err := errors.Join(liveErr, typedErr, chartErr, o.watch(mgr), o.watchMoves(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping)); err != nil {
 		return err
 	}

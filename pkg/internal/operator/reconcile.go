@@ -15,6 +15,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/access"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/owned"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/placement"
 )
 
 const passTimeout = 2 * time.Minute
@@ -29,6 +30,8 @@ type pass struct {
 	// cluster is nil unless Cluster API has one that names the control plane.
 	cluster       *clusterv1.Cluster
 	hasClusterAPI bool
+	// placement says where a Hosted control plane's pods are, which may not yet be where the spec says.
+	placement placement.Record
 
 	// What the control plane's type has found out so far:
 	// hosting is the cluster that runs its pods and controllers.
@@ -88,6 +91,10 @@ func (o *operator) Reconcile(ctx context.Context, request reconcile.Request) (re
 }
 
 func (p *pass) run(ctx context.Context) (err error) {
+	if p.placement, err = placement.Of(p.plane); err != nil {
+		p.report(api.Configured, err)
+		return p.saveStatus(ctx)
+	}
 	if p.hasClusterAPI, err = p.clusters.installed(ctx); p.hasClusterAPI {
 		p.cluster, err = p.clusters.naming(ctx, p.plane)
 	}

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,8 @@ import (
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/access"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/move"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/owned"
 )
 
@@ -83,6 +86,18 @@ func (o *operator) watch(mgr manager.Manager) error {
 	return err
 }
 
+func (o *operator) watchMoves(mgr manager.Manager) error {
+	mover := &move.Mover{
+		Source: o.live, Allowed: o.moveGrants, ClusterctlConfig: o.clusterctlConfig, Interval: o.probeInterval,
+		Operator:    move.OperatorValues{Image: o.image, TenantImages: o.images(), ProbeInterval: fmt.Sprintf("%.0fs", o.probeInterval.Seconds())},
+		OwnEndpoint: func(ctx context.Context) (cluster.Endpoint, error) { return o.ownEndpoint(ctx, true) },
+	}
+	return builder.ControllerManagedBy(mgr).
+		For(&api.NacelleMove{}, builder.OnlyMetadata, builder.WithPredicates(predicate.GenerationChangedPredicate{}, predicate.NewPredicateFuncs(o.serves))).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 16}).
+		Complete(mover)
+}
+
 func ownerOf(_ context.Context, object client.Object) []reconcile.Request {
 	return []reconcile.Request{{NamespacedName: client.ObjectKey(access.OwnerOf(object))}}
 }
@@ -98,6 +113,6 @@ func (o *operator) usersOfHook(ctx context.Context, hook client.Object) (users [
 	return users
 }
 
-func (c *Config) serves(plane *api.NacelleControlPlane) bool {
-	return c.watchFilter == "" || plane.Labels[clusterv1.WatchLabel] == c.watchFilter
+func (c *Config) serves(object client.Object) bool {
+	return c.watchFilter == "" || object.GetLabels()[clusterv1.WatchLabel] == c.watchFilter
 }

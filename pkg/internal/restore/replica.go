@@ -19,9 +19,6 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/snapshot"
 )
 
-// nobody is the survivor of a restore: every replica gives up the data that it had before.
-const nobody = -1
-
 // Replica is a restore that runs in each pod of a tenant, before its other containers.
 //
 // Replica 0 builds the data, and then saves the identity. That one write decides the
@@ -53,7 +50,7 @@ func (r Replica) Run(ctx context.Context) error {
 	}
 	defer lock.Release()
 	decided := current != nil && slices.Contains(current.RestoredFrom, r.Source)
-	if staged, err := r.Dir.Staged().Manifest(); decided && err == nil && staged.IdentityID == current.ID && staged.Epoch == current.Recovery.Epoch {
+	if staged, err := r.Dir.Staged().Manifest(); decided && err == nil && r.Dir.StagedCopy() == "" && staged.IdentityID == current.ID && staged.Epoch == current.Recovery.Epoch {
 		return r.finish() // the last run was killed just before this
 	}
 	// The volume remembers too, since a Secret that is lost, or put back from an older copy, must not roll the data back.
@@ -122,7 +119,7 @@ func (r Replica) succeed(restored, current *identity.Identity) {
 	current = cmp.Or(current, &identity.Identity{})
 	former, _ := r.Dir.Manifest() // it outlasts a lost Secret
 	restored.Generation, restored.Founded = current.Generation, true
-	restored.Recovery = identity.Recovery{Epoch: max(restored.Recovery.Epoch, current.Recovery.Epoch, former.Epoch) + 1, Survivor: nobody}
+	restored.Recovery = identity.Recovery{Epoch: max(restored.Recovery.Epoch, current.Recovery.Epoch, former.Epoch) + 1, Survivor: identity.Nobody}
 	restored.RestoredFrom = append(current.RestoredFrom, r.Source) //nolint:gocritic // the tenant's list, not the backup's
 	restored.SnapshotKey = cmp.Or(current.SnapshotKey, restored.SnapshotKey)
 }

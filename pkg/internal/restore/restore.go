@@ -61,9 +61,25 @@ func (r Restore) Throwaway(ctx context.Context, backup *snapshot.Reader) error {
 	return r.commit()
 }
 
-// stage builds the new data beside the old, where addFiles may add to it. A failure leaves nothing behind.
-func (r Restore) stage(ctx context.Context, backup *snapshot.Reader, host cluster.ReplicaHost, addFiles func() error) (err error) {
-	if err := datadir.CheckUpgrade("the backup", backup.Manifest.KubernetesVersion, version.Kubernetes); err != nil {
+// Database is an etcd snapshot on its way in.
+type Database struct {
+	// Manifest has the versions that left the data as it is.
+	Manifest datadir.Manifest
+	TakenAt  time.Time
+	Size     int64
+	Write    func(io.Writer) error
+}
+
+func (r Restore) stage(ctx context.Context, backup *snapshot.Reader, host cluster.ReplicaHost, addFiles func() error) error {
+	return r.Stage(ctx, Database{TakenAt: backup.Manifest.TakenAt, Size: backup.DatabaseSize, Write: backup.Extract, Manifest: datadir.Manifest{
+		KubernetesVersion: backup.Manifest.KubernetesVersion, NacelleVersion: backup.Manifest.NacelleVersion,
+		IdentityID: backup.Identity.ID, Epoch: backup.Identity.Recovery.Epoch, Network: backup.Settings.Network,
+	}}, host, addFiles)
+}
+
+// Stage builds the new data beside the old, where addFiles may add to it. A failure leaves nothing behind.
+func (r Restore) Stage(ctx context.Context, database Database, host cluster.ReplicaHost, addFiles func() error) (err error) {
+	if err := datadir.CheckUpgrade("the backup", database.Manifest.KubernetesVersion, version.Kubernetes); err != nil {
 		return err
 	}
 	defer func() {
@@ -79,29 +95,25 @@ func (r Restore) stage(ctx context.Context, backup *snapshot.Reader, host cluste
 		return err
 	}
 	// etcd copies the snapshot to make its database.
-	if needed := 2*backup.DatabaseSize + logRoom; space.Free < needed {
+	if needed := 2*database.Size + logRoom; space.Free < needed {
 		return fmt.Errorf("the backup needs %s free in %s, which has %s\nFree some space, or use a larger volume", snapshot.Bytes(needed), r.Dir, snapshot.Bytes(space.Free))
 	}
-	if err := r.buildEtcd(backup, host); err != nil {
+	if err := r.buildEtcd(database, host); err != nil {
 		return err
 	}
 	if err := errors.Join(addFiles(), ctx.Err()); err != nil {
 		return err
 	}
-	return r.Dir.SealRestore(datadir.Manifest{
-		// The data is still as those versions left it.
-		KubernetesVersion: backup.Manifest.KubernetesVersion, NacelleVersion: backup.Manifest.NacelleVersion,
-		IdentityID: backup.Identity.ID, Epoch: backup.Identity.Recovery.Epoch, Network: backup.Settings.Network,
-	})
+	return r.Dir.SealRestore(database.Manifest)
 }
 
-func (r Restore) buildEtcd(backup *snapshot.Reader, host cluster.ReplicaHost) error {
+func (r Restore) buildEtcd(database Database, host cluster.ReplicaHost) error {
 	staged := r.Dir.Staged()
 	file, err := os.OpenFile(filepath.Join(string(staged), "etcd.snapshot"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	err = backup.Extract(io.MultiWriter(file, snapshot.NewProgress(r.Progress, "Reading", backup.DatabaseSize)))
+	err = database.Write(io.MultiWriter(file, snapshot.NewProgress(r.Progress, "Reading", database.Size)))
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
@@ -111,10 +123,10 @@ func (r Restore) buildEtcd(backup *snapshot.Reader, host cluster.ReplicaHost) er
 		return err
 	}
 	now := time.Now()
-	if now.Before(backup.Manifest.TakenAt) { // the clock is behind
-		now = backup.Manifest.TakenAt
+	if now.Before(database.TakenAt) { // the clock is behind
+		now = database.TakenAt
 	}
-	if err := member.Restore(file.Name(), backup.Identity.ID, now); err != nil {
+	if err := member.Restore(file.Name(), database.Manifest.IdentityID, now); err != nil {
 		return err
 	}
 	return os.Remove(file.Name())

@@ -17,6 +17,8 @@ type State struct {
 	Endpoint   cluster.Endpoint  `json:"endpoint,omitzero"`
 	// Replicas is how many are wanted. 0, as after scaling to nothing, changes no membership.
 	Replicas int `json:"replicas"`
+	// Move is zero unless the tenant is moving, or has moved away.
+	Move cluster.MoveOrder `json:"move,omitzero"`
 }
 
 // State reads the StateFile.

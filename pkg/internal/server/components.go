@@ -112,6 +112,9 @@ func (s *server) runAPI(ctx context.Context, ready func()) error {
 	if s.hub != nil {
 		handlers[cluster.TunnelPath] = s.hub
 	}
+	if s.replica != nil {
+		s.addDeparture(handlers)
+	}
 	return s.api.Run(ctx, apiserver.Wiring{
 		Listener:    s.listener,
 		EtcdURL:     s.etcd.URL(),

@@ -27,6 +27,9 @@ func (s *server) serveMonitor(listener net.Listener) {
 }
 
 func (s *server) readiness(ctx context.Context) error {
+	if s.standby.Forwards() { // so that its Service sends it clients
+		return nil
+	}
 	if quorum := s.quorum.Load(); quorum != nil && quorum.Err() != nil {
 		return quorum.Err()
 	}

@@ -29,7 +29,14 @@ func (s *server) prepareReplica(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
+	s.started.Close(errors.New("waiting for the cluster's data, which is being moved here"))
+	if err := s.standby.Wait(ctx); err != nil {
+		return err
+	}
 	s.started.Close(lifecycle.ErrStarting)
+	if state, err = cfg.Run().State(); err != nil {
+		return err
+	}
 	cfg.Cluster.Endpoint = state.Endpoint
 	id, err := snapshot.ReadIdentity(cfg.Run())
 	if err != nil {

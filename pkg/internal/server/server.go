@@ -17,6 +17,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controllers"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/datadir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/etcd"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/handover"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/identity"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/logging"
@@ -56,6 +57,9 @@ type server struct {
 	replica    *replica.Replica
 	// quorum is the replica's gate, for the monitor, which runs before replica is set.
 	quorum atomic.Pointer[lifecycle.Gate]
+	// standby is a replica's part until it holds the cluster, and left is closed when it no longer does.
+	standby *handover.Standby
+	left    chan struct{}
 
 	sidecarSettled, notDraining *lifecycle.Gate
 	// started is closed, with what is being waited for, until the API is up and the fields above are set.
@@ -65,7 +69,7 @@ type server struct {
 
 func newServer(cfg Config) *server {
 	s := &server{
-		config: cfg, began: time.Now(), started: lifecycle.NewGate("started"),
+		config: cfg, began: time.Now(), started: lifecycle.NewGate("started"), standby: cfg.newStandby(), left: make(chan struct{}),
 		sidecarSettled: lifecycle.NewGate("sidecar"), notDraining: lifecycle.NewGate("not-draining"),
 	}
 	s.notDraining.Open()
@@ -107,7 +111,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	logging.Log().Info("Starting", "nacelle", version.Nacelle(), "kubernetes", version.Kubernetes, "dataDir", cfg.DataDir, "newCluster", s.plan.Founding)
-	if err := lifecycle.Run(ctx, s.components(ctx)...); err != nil {
+	if err := s.runUntilLeft(ctx); err != nil {
 		return err
 	}
 	logging.Log().Info("Stopped")

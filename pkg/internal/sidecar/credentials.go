@@ -126,6 +126,9 @@ func (s *Sidecar) Issue(ctx context.Context, now time.Time) error {
 		return err
 	}
 	state := rundir.State{IdentityID: id.ID, Founded: id.Founded, Recovery: id.Recovery, Endpoint: settings.Endpoint, Replicas: s.replicas()}
+	if s.Pod != nil {
+		state.Move = cluster.ParseMoveOrder(s.Pod.Tenant.Annotation(cluster.MoveAnnotation))
+	}
 	rotations := rotation.Describe(id, state.Replicas)
 	if err := errors.Join(
 		s.Run.Write(rundir.SidecarNotice, []byte(s.notices(id, now))),

@@ -32,7 +32,7 @@ func Forward(ctx context.Context, listener net.Listener, server Server) {
 				logging.Log().V(1).Info("Could not forward a pod's connection to the API", "err", err)
 				return
 			}
-			splice(pod, api)
+			Splice(pod, api)
 		}()
 	}
 }

@@ -66,13 +66,13 @@ func relay(from net.Conn, dial func() (net.Conn, error)) {
 	}
 	defer to.Close()
 	if writeLine(from, "") == nil {
-		splice(from, to)
+		Splice(from, to)
 	}
 }
 
-// splice copies both ways until either side ends, and closes both. Everything
+// Splice copies both ways until either side ends, and closes both. Everything
 // that is carried is HTTP or TLS, which never half-close.
-func splice(a, b net.Conn) {
+func Splice(a, b net.Conn) {
 	closeBoth := sync.OnceFunc(func() {
 		_ = a.Close()
 		_ = b.Close()

@@ -3,6 +3,7 @@
 package operator
 
 import (
+	"github.com/nacelle-k8s/nacelle/test/lab"
 	"github.com/nacelle-k8s/nacelle/test/planes"
 	"github.com/nacelle-k8s/nacelle/test/product"
 	"github.com/nacelle-k8s/nacelle/test/rig"
@@ -16,6 +17,18 @@ type bareManagement struct {
 
 func (m *management) startBareManagement(name string) *bareManagement {
 	m.T.Helper()
+	bare := m.prepareBareManagement(name)
+	bare.startOperator("--image", rig.TenantImage)
+	return bare
+}
+
+func (b *bareManagement) startOperator(args ...string) *lab.Process {
+	return b.Host.Start(append([]string{"env", "HOME=/root", product.Operator(b.T), "--kubeconfig", accountKubeconfig(b.API, "nacelle-system", "nacelle-operator"), "--probe-interval=3s"}, args...)...)
+}
+
+// prepareBareManagement installs the chart, with more arguments, and starts no operator.
+func (m *management) prepareBareManagement(name string, more ...string) *bareManagement {
+	m.T.Helper()
 	host := m.Lab.Host(name)
 	host.AddHostsEntry(rig.EndpointName, m.Server.IP)
 	server := host.Start(m.Binary, "server", "--endpoint", host.IP.String(), webhooksOnLoopback)
@@ -24,7 +37,6 @@ func (m *management) startBareManagement(name string) *bareManagement {
 	bare.Connect()
 	bare.planes = planes.In(m.T, bare.Config, rig.TenantNamespace)
 	bare.Kubectl("create", "namespace", rig.TenantNamespace)
-	bare.Helm("install", "operator", rig.RepoPath(m.T, "deploy/charts/nacelle-operator"), "--namespace=nacelle-system", "--create-namespace", "--set=replicas=0", "--wait")
-	host.Start(product.Operator(m.T), "--kubeconfig", accountKubeconfig(bare.API, "nacelle-system", "nacelle-operator"), "--image", rig.TenantImage, "--probe-interval=3s")
+	bare.Helm(append([]string{"install", "operator", rig.RepoPath(m.T, "deploy/charts/nacelle-operator"), "--namespace=nacelle-system", "--create-namespace", "--set=replicas=0", "--wait"}, more...)...)
 	return bare
 }

@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
 	"github.com/nacelle-k8s/nacelle/test/images"
 	"github.com/nacelle-k8s/nacelle/test/planes"
 	"github.com/nacelle-k8s/nacelle/test/product"
@@ -28,12 +31,17 @@ type management struct {
 	version string
 }
 
+func newManagement(c *rig.Cluster) *management {
+	return &management{Hosting: &rig.Hosting{Cluster: c}, planes: planes.In(c.T, c.Config, rig.TenantNamespace), version: upstream.Kubernetes(c.T).Version}
+}
+
 func startManagement(t *testing.T, volumes int) *management {
 	t.Helper()
-	c := rig.Start(t, "--agent-image", rig.TenantImage, webhooksOnLoopback)
+	c := rig.New(t)
+	c.StartServer("--agent-image", rig.TenantImage, "--san", c.Server.IP.String(), webhooksOnLoopback)
 	tenant := images.FromBinary(t, rig.TenantImage, c.Binary, "/usr/local/bin/nacelle")
 	c.Images = append(c.Images, tenant, tenant.As(renamedImage), images.FromBinary(t, operatorImage, product.Operator(t), "/usr/local/bin/nacelle-operator"))
-	m := &management{Hosting: &rig.Hosting{Cluster: c}, planes: planes.In(t, c.Config, rig.TenantNamespace), version: upstream.Kubernetes(t).Version}
+	m := newManagement(c)
 	m.Worker = c.Join(c.Machine("host"))
 	t.Cleanup(func() {
 		if t.Failed() { // the lab keeps the output
@@ -53,11 +61,11 @@ func startManagement(t *testing.T, volumes int) *management {
 	return m
 }
 
-func (m *management) installOperator(tenantImage string) {
+func (m *management) installOperator(tenantImage string, more ...string) {
 	m.T.Helper()
-	m.Helm("upgrade", "--install", "operator", rig.RepoPath(m.T, "deploy/charts/nacelle-operator"), "--namespace=nacelle-system", "--wait", "--timeout=170s",
-		"--set=image="+operatorImage+",probeInterval=3s", "--set=tenantImages."+strings.ReplaceAll(m.version, ".", `\.`)+"="+tenantImage,
-		"--set=allowHost[0].namespace="+rig.TenantNamespace+",allowHost[0].clusterRole=cluster-admin")
+	m.Helm(append([]string{"upgrade", "--install", "operator", rig.RepoPath(m.T, "deploy/charts/nacelle-operator"), "--namespace=nacelle-system", "--wait", "--timeout=170s",
+		"--set=image=" + operatorImage + ",probeInterval=3s", "--set=tenantImages." + strings.ReplaceAll(m.version, ".", `\.`) + "=" + tenantImage,
+		"--set=allowHost[0].namespace=" + rig.TenantNamespace + ",allowHost[0].clusterRole=cluster-admin"}, more...)...)
 }
 
 // atNodePort is the part of spec.hosted that makes a tenant reachable from the lab.
@@ -75,4 +83,19 @@ func (m *management) connect(cluster string) *rig.API {
 	})
 	served.Connect()
 	return served
+}
+
+// accountKubeconfig returns the path of one for a service account.
+func accountKubeconfig(cluster *rig.API, namespace, account string) string {
+	cluster.T.Helper()
+	text, err := clientcmd.Write(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"c": {Server: cluster.Config.Host, CertificateAuthorityData: cluster.Config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"u": {Token: cluster.Kubectl("create", "token", account, "--namespace", namespace, "--duration=3h")}},
+		Contexts:       map[string]*clientcmdapi.Context{"c": {Cluster: "c", AuthInfo: "u"}},
+		CurrentContext: "c",
+	})
+	cluster.Must(err)
+	path := "/root/" + account + ".kubeconfig"
+	cluster.Host.WriteFile(path, text, 0o600)
+	return path
 }

@@ -14,11 +14,10 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/yaml"
 
 	"github.com/nacelle-k8s/nacelle/test/authority"
+	"github.com/nacelle-k8s/nacelle/test/lab"
 	"github.com/nacelle-k8s/nacelle/test/rig"
 	"github.com/nacelle-k8s/nacelle/test/upstream"
 	"github.com/nacelle-k8s/nacelle/test/upstream/toolcache"
@@ -37,24 +36,39 @@ func clusterctl(t *testing.T, args ...string) []string {
 	return append([]string{"env", "HOME=/root", "CLUSTERCTL_DISABLE_VERSIONCHECK=true", clusterAPIProgram(t, "clusterctl", "cmd/clusterctl")}, args...)
 }
 
-// installClusterAPI runs the core and the kubeadm bootstrap provider beside the API server, each as its own service
-// account. Their CRDs, RBAC and webhooks are what upstream's kustomizations make.
-func installClusterAPI(cluster *rig.API) {
-	t := cluster.T
-	t.Helper()
-	core, kubeadm := clusterAPIProgram(t, "cluster-api-core", "core"), clusterAPIProgram(t, "cluster-api-kubeadm", "bootstrap/kubeadm")
+// manager is one of Cluster API's controllers.
+type manager struct{ folder, prefix, binary, gates, label, providerName, providerType string }
+
+var managers = []manager{
+	{"core", "capi", "cluster-api-core", "ClusterTopology=true", "cluster-api", "cluster-api", "CoreProvider"},
+	{"bootstrap/kubeadm", "capi-kubeadm-bootstrap", "cluster-api-kubeadm", "", "bootstrap-kubeadm", "kubeadm", "BootstrapProvider"},
+}
+
+func (m manager) program(t *testing.T) string { return clusterAPIProgram(t, m.binary, m.folder) }
+
+// components are what upstream's kustomization makes.
+func (m manager) components(t *testing.T) string {
+	components, err := toolcache.Output(exec.Command(upstream.Kubectl(t), "kustomize", filepath.Join(clusterAPISource(t), m.folder, "config/default")))
+	want.NoError(t, err)
+	return components
+}
+
+func clusterAPISource(t *testing.T) string {
 	source, err := toolcache.Output(exec.Command("go", "-C", rig.RepoPath(t, "test/tools"), "list", "-m", "-f={{.Dir}}", clusterAPIModule))
 	want.NoError(t, err)
+	return source
+}
+
+// installClusterAPI runs the managers beside the API server, each as its own service account, with upstream's CRDs, RBAC and webhooks.
+func installClusterAPI(cluster *rig.API) (running []*lab.Process) {
+	t := cluster.T
+	t.Helper()
 	serving := authority.New(t, "webhooks", nil, func(cert *x509.Certificate) { cert.IPAddresses = []net.IP{net.IPv4(127, 0, 0, 1)} })
 	cluster.Host.WriteFile("/root/webhooks/tls.crt", []byte(serving.CertPEM), 0o600)
 	cluster.Host.WriteFile("/root/webhooks/tls.key", []byte(serving.KeyPEM), 0o600)
 
-	for i, manager := range []struct{ folder, prefix, program, gates string }{
-		{"core", "capi", core, "ClusterTopology=true"},
-		{"bootstrap/kubeadm", "capi-kubeadm-bootstrap", kubeadm, ""},
-	} {
-		components, err := toolcache.Output(exec.Command(upstream.Kubectl(t), "kustomize", filepath.Join(source, manager.folder, "config/default")))
-		want.NoError(t, err)
+	for i, manager := range managers {
+		program, components := manager.program(t), manager.components(t)
 		local := webhooks{t, fmt.Sprint("https://127.0.0.1:", 9443+i), []byte(serving.CertPEM)}
 		cluster.Host.WriteFile("/root/components.yaml", []byte(local.adapt(components)), 0o600)
 		cluster.Kubectl("apply", "--server-side", "--filename=/root/components.yaml")
@@ -65,7 +79,7 @@ func installClusterAPI(cluster *rig.API) {
 			return rig.Printed(cluster.TryKubectl("auth", "can-i", "list", "machines.cluster.x-k8s.io", "--as=system:serviceaccount:"+namespace+":"+account))
 		})
 		health := fmt.Sprint("127.0.0.1:", 9440+i)
-		process := cluster.Host.Start(manager.program, "--kubeconfig="+accountKubeconfig(cluster, namespace, account), "--feature-gates="+manager.gates,
+		process := cluster.Host.Start(program, "--kubeconfig="+accountKubeconfig(cluster, namespace, account), "--feature-gates="+manager.gates,
 			"--webhook-cert-dir=/root/webhooks", fmt.Sprint("--webhook-port=", 9443+i), "--health-addr="+health, "--diagnostics-address=0")
 		cluster.Eventually(account+" to be ready", func() error {
 			if process.Exited() {
@@ -73,23 +87,10 @@ func installClusterAPI(cluster *rig.API) {
 			}
 			return rig.Printed(cluster.Host.Try("curl", "-fsS", "http://"+health+"/readyz"))
 		})
+		running = append(running, process)
 	}
 	cluster.Apply(infrastructureCRDs())
-}
-
-// accountKubeconfig returns the path of one for a service account.
-func accountKubeconfig(cluster *rig.API, namespace, account string) string {
-	cluster.T.Helper()
-	text, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"c": {Server: cluster.Config.Host, CertificateAuthorityData: cluster.Config.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"u": {Token: cluster.Kubectl("create", "token", account, "--namespace", namespace, "--duration=3h")}},
-		Contexts:       map[string]*clientcmdapi.Context{"c": {Cluster: "c", AuthInfo: "u"}},
-		CurrentContext: "c",
-	})
-	cluster.Must(err)
-	path := "/root/" + account + ".kubeconfig"
-	cluster.Host.WriteFile(path, text, 0o600)
-	return path
+	return running
 }
 
 // webhooks is where a manager that is no pod serves them.
@@ -102,9 +103,7 @@ type webhooks struct {
 func (w webhooks) adapt(components string) string {
 	var kept []string
 	for document := range strings.SplitSeq(components, "\n---\n") {
-		var object metav1.TypeMeta
-		want.NoError(w.t, yaml.Unmarshal([]byte(document), &object))
-		switch object.Kind {
+		switch kindOf(w.t, document) {
 		case "Deployment", "Service", "Certificate", "Issuer":
 			continue
 		case "CustomResourceDefinition":
@@ -124,6 +123,12 @@ func (w webhooks) adapt(components string) string {
 		kept = append(kept, document)
 	}
 	return strings.Join(kept, "\n---\n")
+}
+
+func kindOf(t *testing.T, document string) string {
+	var object metav1.TypeMeta
+	want.NoError(t, yaml.Unmarshal([]byte(document), &object))
+	return object.Kind
 }
 
 func edit[T any](t *testing.T, document string, change func(*T)) string {

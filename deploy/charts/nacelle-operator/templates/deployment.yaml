@@ -35,6 +35,14 @@ spec:
       {{ $key }}: {{ toJson . }}
       {{- end }}
       {{- end }}
+      volumes:
+        - {name: tmp, emptyDir: {sizeLimit: 16Mi}}
+        {{- with (.Values.clusterctl).configSecret }}
+        - {name: clusterctl, secret: {secretName: {{ quote . }}}}
+        {{- end }}
+        {{- with (.Values.clusterctl).repositoryVolume }}
+        - {{ merge (dict "name" "repository") . | toJson }}
+        {{- end }}
       containers:
         - name: manager # clusterctl looks for this name
           image: {{ .Values.image | quote }}
@@ -53,6 +61,22 @@ spec:
             {{- end }}
             {{- range .Values.allowHost }}
             - {{ printf "--allow-host=%s=%s" .namespace .clusterRole | quote }}
+            {{- end }}
+            {{- range .Values.allowMove }}
+            - {{ print "--allow-move=" . | quote }}
+            {{- end }}
+            {{- if (.Values.clusterctl).configSecret }}
+            - --clusterctl-config=/etc/clusterctl/clusterctl.yaml
+            {{- end }}
+          # clusterctl's library makes a folder there.
+          env: [{name: XDG_CONFIG_HOME, value: /tmp}]
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            {{- if (.Values.clusterctl).configSecret }}
+            - {name: clusterctl, mountPath: /etc/clusterctl, readOnly: true}
+            {{- end }}
+            {{- if (.Values.clusterctl).repositoryVolume }}
+            - {name: repository, mountPath: /repository, readOnly: true}
             {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}

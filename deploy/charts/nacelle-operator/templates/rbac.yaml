@@ -12,23 +12,12 @@ metadata:
   name: nacelle-operator
   labels: {{ include "operator.labels" . }}
 rules:
-  - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [nacellecontrolplanes, nacellecontrolplanes/status], verbs: [get, list, watch, patch]}
+  - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [nacellecontrolplanes, nacellecontrolplanes/status, nacellemoves, nacellemoves/status], verbs: [get, list, watch, patch]}
   - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [nacellehooks], verbs: [get, list, watch]}
   - {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [get, list, watch]}
   # An infrastructure cluster may hold the endpoint.
   - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: ["*"], verbs: [get]}
-  # The tenant chart's objects, and the controllers of hooks.
-  - {apiGroups: [""], resources: [configmaps, secrets, serviceaccounts, services], verbs: {{ $all }}}
-  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: {{ $all }}}
-  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: {{ $all }}}
-  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: {{ $all }}}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: {{ $all }}}
-  - {apiGroups: [networking.k8s.io], resources: [ingresses, networkpolicies], verbs: {{ $all }}}
-  - {apiGroups: [gateway.networking.k8s.io], resources: [tlsroutes], verbs: {{ $all }}}
-  - {apiGroups: [monitoring.coreos.com], resources: [prometheusrules, servicemonitors], verbs: {{ $all }}}
-  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, delete]}
-  # Pods are created only as a dry run, to ask Pod Security.
-  - {apiGroups: [""], resources: [pods], verbs: [list, create]}
+  {{- include "operator.hostingRules" . | nindent 2 }}
   # Host control planes. It can end a grant that is no longer allowed, but bind only the allowed roles.
   - {apiGroups: [""], resources: [namespaces], verbs: {{ $all }}}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings], verbs: {{ $all }}}
@@ -38,8 +27,27 @@ rules:
   {{- if .Values.allowHost }}
   - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [control-plane], verbs: [create]}
   {{- end }}
-  {{- range .Values.extraRules }}
-  - {{ toJson . }}
+  {{- if .Values.allowMove }}
+  # A move finds the kinds and the providers, and pauses and deletes the objects that it has copied.
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list]}
+  - {apiGroups: [clusterctl.cluster.x-k8s.io, operator.cluster.x-k8s.io], resources: ["*"], verbs: [list]}
+  - apiGroups:
+      {{- range list "" "addons." "bootstrap." "controlplane." "infrastructure." "ipam." "runtime." }}
+      - {{ . }}cluster.x-k8s.io
+      {{- end }}
+      - metal3.io
+      - ipam.metal3.io
+    resources: ["*"]
+    verbs: [get, list, patch, delete]
+---
+# A move binds this in its namespace for the target's operator, which manages the pods that stay.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nacelle-hosting
+  labels: {{ include "operator.labels" . }}
+rules:
+  {{- include "operator.hostingRules" . | nindent 2 }}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -36,9 +36,6 @@ type NacelleControlPlane struct {
 	// +kubebuilder:validation:XValidation:rule="self.type != 'Hosted' || has(self.version)",message="a Hosted control plane needs a version"
 	// +kubebuilder:validation:XValidation:rule="self.type == oldSelf.type",message="type can't be changed"
 	// +kubebuilder:validation:XValidation:rule="!has(oldSelf.controlPlaneEndpoint) || has(self.controlPlaneEndpoint) && self.controlPlaneEndpoint.host == oldSelf.controlPlaneEndpoint.host && self.controlPlaneEndpoint.port == oldSelf.controlPlaneEndpoint.port",message="controlPlaneEndpoint can't be changed once it is set"
-	// +kubebuilder:validation:XValidation:rule="has(self.hosting) == has(oldSelf.hosting) && (has(self.hosting) && has(self.hosting.__namespace__) ? self.hosting.__namespace__ : '') == (has(oldSelf.hosting) && has(oldSelf.hosting.__namespace__) ? oldSelf.hosting.__namespace__ : '')",message="hosting can't be changed, as the data would stay behind"
-	// +kubebuilder:validation:XValidation:rule="(has(self.hosted) && has(self.hosted.storage) && has(self.hosted.storage.size) ? self.hosted.storage.size : '') == (has(oldSelf.hosted) && has(oldSelf.hosted.storage) && has(oldSelf.hosted.storage.size) ? oldSelf.hosted.storage.size : '')",message="a StatefulSet's storage.size can't be changed"
-	// +kubebuilder:validation:XValidation:rule="(has(self.hosted) && has(self.hosted.storage) && has(self.hosted.storage.className) ? self.hosted.storage.className : '') == (has(oldSelf.hosted) && has(oldSelf.hosted.storage) && has(oldSelf.hosted.storage.className) ? oldSelf.hosted.storage.className : '')",message="a StatefulSet's storage.className can't be changed"
 	// +kubebuilder:validation:XValidation:rule="!has(self.host) || !has(oldSelf.host) || self.host.clusterRole == oldSelf.host.clusterRole",message="host.clusterRole can't be changed"
 	Spec   ControlPlaneSpec   `json:"spec"`
 	Status ControlPlaneStatus `json:"status,omitzero"`
@@ -53,7 +50,7 @@ type NacelleControlPlaneList struct {
 }
 
 // ControlPlaneSpec is what a control plane should be.
-// +kubebuilder:validation:XValidation:rule="self.type == 'Hosted' || !(has(self.hosted) || has(self.hosting) || has(self.replicas) || has(self.rollout))",message="hosted, hosting, replicas and rollout are only for type Hosted"
+// +kubebuilder:validation:XValidation:rule="self.type == 'Hosted' || !(has(self.hosted) || has(self.hosting) || has(self.move) || has(self.replicas) || has(self.rollout))",message="hosted, hosting, move, replicas and rollout are only for type Hosted"
 // +kubebuilder:validation:XValidation:rule="(self.type == 'Host') == has(self.host)",message="type Host needs host, and no other type takes it"
 // +kubebuilder:validation:XValidation:rule="(self.type == 'External') == has(self.external)",message="type External needs external, and no other type takes it"
 // +kubebuilder:validation:XValidation:rule="self.type != 'Hosted' || !has(self.addJoinObjects) || !self.addJoinObjects",message="a Hosted control plane always has the join objects"
@@ -71,8 +68,10 @@ type ControlPlaneSpec struct {
 	ControlPlaneEndpoint Endpoint `json:"controlPlaneEndpoint,omitzero"`
 	// Replaces the pods of a Hosted control plane.
 	Rollout Rollout `json:"rollout,omitzero"`
-	// Puts the pods of a Hosted control plane in another cluster.
+	// Puts the pods of a Hosted control plane in another cluster. Changing it moves them, with their data.
 	Hosting *Hosting `json:"hosting,omitempty"`
+	// How a change of hosting is carried out.
+	Move TenantMove `json:"move,omitzero"`
 	// The settings of a Hosted control plane. Apart from the first three, they are the tenant chart's values, with its defaults.
 	Hosted HostedSpec `json:"hosted,omitzero"`
 	// The settings of a Host control plane.
@@ -117,6 +116,20 @@ type Hosting struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Namespace string `json:"namespace,omitempty"`
+}
+
+// TenantMove holds the settings of a move to another hosting cluster.
+type TenantMove struct {
+	// HOST or HOST:PORT of the API's Service in the cluster that hosting names. The port is the endpoint's by default. A LoadBalancer needs none.
+	// +kubebuilder:validation:MaxLength=260
+	Address string `json:"address,omitempty"`
+	// A move that hasn't switched after this is rolled back. The default is 10m.
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,4}(s|m|h))+$`
+	// +kubebuilder:validation:MaxLength=16
+	Timeout string `json:"timeout,omitempty"`
+	// Removes the forwarders that the moves up to this number have left. Their volumes stay.
+	// +kubebuilder:validation:Minimum=0
+	StopForwarding int32 `json:"stopForwarding,omitempty"`
 }
 
 // SecretKey is one key of a Secret in the object's own namespace.

@@ -23,6 +23,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&NacelleControlPlane{}, &NacelleControlPlaneList{},
 		&NacelleControlPlaneTemplate{}, &NacelleControlPlaneTemplateList{},
 		&NacelleHook{}, &NacelleHookList{},
+		&NacelleMove{}, &NacelleMoveList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -54,10 +54,24 @@ type ControlPlaneStatus struct {
 	AvailableReplicas *int32 `json:"availableReplicas,omitempty"`
 	// How many are as the spec says.
 	UpToDateReplicas *int32 `json:"upToDateReplicas,omitempty"`
+	// The former hosting clusters that still forward clients.
+	Forwarders []Forwarder `json:"forwarders,omitempty"`
 	// The state of each hook.
 	// +listType=map
 	// +listMapKey=name
 	Hooks []HookStatus `json:"hooks,omitempty"`
+}
+
+// Forwarder is what a move has left behind.
+type Forwarder struct {
+	// The number of that move, for spec.move.stopForwarding.
+	// +required
+	Move int32 `json:"move"`
+	// The kubeconfig's Secret, unless it is the operator's own cluster.
+	KubeconfigSecret string `json:"kubeconfigSecret,omitempty"`
+	// The namespace there.
+	// +required
+	Namespace string `json:"namespace"`
 }
 
 // VersionCount is one running version.

@@ -2,9 +2,9 @@ package v1alpha1
 
 // Storage is each replica's volume.
 type Storage struct {
-	// Such as 8Gi. It can't be changed.
+	// Such as 8Gi. It can change only along with hosting.
 	Size Size `json:"size,omitempty"`
-	// The StorageClass. It can't be changed.
+	// The StorageClass. It can change only along with hosting.
 	// +kubebuilder:validation:MaxLength=253
 	ClassName string `json:"className,omitempty"`
 	// The largest that etcd's database may get; a quarter of size by default.

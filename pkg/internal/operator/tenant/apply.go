@@ -2,6 +2,7 @@ package tenant
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/owned"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/problem"
 )
@@ -23,7 +25,7 @@ func (t *Tenant) Apply(ctx context.Context, request Request) error {
 	if err != nil {
 		return err
 	}
-	if err := t.checkNetwork(next); err != nil {
+	if err := cmp.Or(t.checkNetwork(next), t.CheckStorage(request.Spec.Hosted.Storage)); err != nil {
 		return err
 	}
 	if t.statefulSet == nil {
@@ -48,6 +50,11 @@ func (t *Tenant) Apply(ctx context.Context, request Request) error {
 		if err := t.checkPod(ctx, next); err != nil {
 			return err
 		}
+	}
+	if request.Arrival.ID != "" {
+		annotations := made.statefulSet.GetAnnotations()
+		annotations[cluster.MoveAnnotation] = request.Arrival.String()
+		made.statefulSet.SetAnnotations(annotations)
 	}
 	if err := t.ensure(ctx, made.config, made.statefulSet); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/problem"
 )
@@ -35,6 +36,17 @@ func (t *Tenant) checkNetwork(next *revision) error {
 		return problem.New("NetworkMismatch", "the pods' range %s can only be widened, and can't become %s", running.Pods, wanted.Pods)
 	}
 	return err
+}
+
+// CheckStorage refuses what a StatefulSet can't change. The CRD can't, as a move may change it.
+func (t *Tenant) CheckStorage(wanted api.Storage) error {
+	var applied struct {
+		Storage api.Storage `json:"storage"`
+	}
+	if t.last == nil || json.Unmarshal(t.last.Values, &applied) != nil || applied.Storage.Size == wanted.Size && applied.Storage.ClassName == wanted.ClassName {
+		return nil //nolint:nilerr // the StatefulSet would refuse too
+	}
+	return problem.New("InvalidSpec", "storage.size is %q and storage.className is %q, which only a move can change", applied.Storage.Size, applied.Storage.ClassName)
 }
 
 func (r *revision) network() (network cluster.Network, err error) {

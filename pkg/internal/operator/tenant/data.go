@@ -69,6 +69,21 @@ func (t *Tenant) Remove(ctx context.Context, policy api.DeletionPolicy) error {
 	if err != nil {
 		return err
 	}
+	return t.remove(ctx, claimed, policy)
+}
+
+// Purge deletes the data too, but only if it is that of the cluster with this identity.
+func (t *Tenant) Purge(ctx context.Context, identityID string) error {
+	own, err := t.Identity(ctx)
+	if err != nil {
+		return err
+	} else if own == nil || own.ID != identityID {
+		return t.Remove(ctx, api.KeepData)
+	}
+	return t.remove(ctx, true, api.DeleteData)
+}
+
+func (t *Tenant) remove(ctx context.Context, claimed bool, policy api.DeletionPolicy) error {
 	if claimed {
 		if err := t.stop(ctx); err != nil {
 			return err

@@ -34,6 +34,9 @@ func (t *Tenant) expose(request *Request) (cluster.Endpoint, error) {
 		case err != nil:
 			return endpoint, problem.New("InvalidEndpoint", "hosted.endpoint: %w", err)
 		case withPort.MatchString(strings.ToLower(text)):
+			if !passthrough && service.Type == corev1.ServiceTypeNodePort {
+				serveAt(service, int32(endpoint.Port))
+			}
 		case passthrough:
 			endpoint.Port = 443
 		case service.Type != corev1.ServiceTypeNodePort:

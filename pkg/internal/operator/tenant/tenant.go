@@ -61,6 +61,8 @@ type Request struct {
 	Spec api.ControlPlaneSpec
 	// Endpoint is zero unless it was chosen beforehand.
 	Endpoint cluster.Endpoint
+	// Arrival is zero unless the pods are to fetch their data from another cluster.
+	Arrival cluster.MoveOrder
 }
 
 // Memory saves work from one look at a tenant to the next.

@@ -2132,7 +2132,8 @@ spec:
                     description: One volume a replica.
                     properties:
                       className:
-                        description: The StorageClass. It can't be changed.
+                        description: The StorageClass. It can change only along with
+                          hosting.
                         maxLength: 253
                         type: string
                       quota:
@@ -2142,7 +2143,7 @@ spec:
                         pattern: ^[0-9]+(\.[0-9]+)?(Mi|Gi|Ti|M|G|T)$
                         type: string
                       size:
-                        description: Such as 8Gi. It can't be changed.
+                        description: Such as 8Gi. It can change only along with hosting.
                         maxLength: 16
                         pattern: ^[0-9]+(\.[0-9]+)?(Mi|Gi|Ti|M|G|T)$
                         type: string
@@ -2261,6 +2262,7 @@ spec:
                 type: object
               hosting:
                 description: Puts the pods of a Hosted control plane in another cluster.
+                  Changing it moves them, with their data.
                 properties:
                   kubeconfigSecret:
                     description: Reaches that cluster. The operator has no other rights
@@ -2287,6 +2289,28 @@ spec:
                     type: string
                 required:
                 - kubeconfigSecret
+                type: object
+              move:
+                description: How a change of hosting is carried out.
+                properties:
+                  address:
+                    description: HOST or HOST:PORT of the API's Service in the cluster
+                      that hosting names. The port is the endpoint's by default. A
+                      LoadBalancer needs none.
+                    maxLength: 260
+                    type: string
+                  stopForwarding:
+                    description: Removes the forwarders that the moves up to this
+                      number have left. Their volumes stay.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  timeout:
+                    description: A move that hasn't switched after this is rolled
+                      back. The default is 10m.
+                    maxLength: 16
+                    pattern: ^([0-9]{1,4}(s|m|h))+$
+                    type: string
                 type: object
               replicas:
                 description: 'How many pods a Hosted control plane has: 1 by default,
@@ -2333,27 +2357,13 @@ spec:
               rule: '!has(oldSelf.controlPlaneEndpoint) || has(self.controlPlaneEndpoint)
                 && self.controlPlaneEndpoint.host == oldSelf.controlPlaneEndpoint.host
                 && self.controlPlaneEndpoint.port == oldSelf.controlPlaneEndpoint.port'
-            - message: hosting can't be changed, as the data would stay behind
-              rule: 'has(self.hosting) == has(oldSelf.hosting) && (has(self.hosting)
-                && has(self.hosting.__namespace__) ? self.hosting.__namespace__ :
-                '''') == (has(oldSelf.hosting) && has(oldSelf.hosting.__namespace__)
-                ? oldSelf.hosting.__namespace__ : '''')'
-            - message: a StatefulSet's storage.size can't be changed
-              rule: '(has(self.hosted) && has(self.hosted.storage) && has(self.hosted.storage.size)
-                ? self.hosted.storage.size : '''') == (has(oldSelf.hosted) && has(oldSelf.hosted.storage)
-                && has(oldSelf.hosted.storage.size) ? oldSelf.hosted.storage.size
-                : '''')'
-            - message: a StatefulSet's storage.className can't be changed
-              rule: '(has(self.hosted) && has(self.hosted.storage) && has(self.hosted.storage.className)
-                ? self.hosted.storage.className : '''') == (has(oldSelf.hosted) &&
-                has(oldSelf.hosted.storage) && has(oldSelf.hosted.storage.className)
-                ? oldSelf.hosted.storage.className : '''')'
             - message: host.clusterRole can't be changed
               rule: '!has(self.host) || !has(oldSelf.host) || self.host.clusterRole
                 == oldSelf.host.clusterRole'
-            - message: hosted, hosting, replicas and rollout are only for type Hosted
+            - message: hosted, hosting, move, replicas and rollout are only for type
+                Hosted
               rule: self.type == 'Hosted' || !(has(self.hosted) || has(self.hosting)
-                || has(self.replicas) || has(self.rollout))
+                || has(self.move) || has(self.replicas) || has(self.rollout))
             - message: type Host needs host, and no other type takes it
               rule: (self.type == 'Host') == has(self.host)
             - message: type External needs external, and no other type takes it
@@ -2419,6 +2429,26 @@ spec:
                 description: Tells Cluster API that the control plane has no Nodes.
                   Always true.
                 type: boolean
+              forwarders:
+                description: The former hosting clusters that still forward clients.
+                items:
+                  properties:
+                    kubeconfigSecret:
+                      description: The kubeconfig's Secret, unless it is the operator's
+                        own cluster.
+                      type: string
+                    move:
+                      description: The number of that move, for spec.move.stopForwarding.
+                      format: int32
+                      type: integer
+                    namespace:
+                      description: The namespace there.
+                      type: string
+                  required:
+                  - move
+                  - namespace
+                  type: object
+                type: array
               hooks:
                 description: The state of each hook.
                 items:

@@ -2142,7 +2142,8 @@ spec:
                             description: One volume a replica.
                             properties:
                               className:
-                                description: The StorageClass. It can't be changed.
+                                description: The StorageClass. It can change only
+                                  along with hosting.
                                 maxLength: 253
                                 type: string
                               quota:
@@ -2152,7 +2153,8 @@ spec:
                                 pattern: ^[0-9]+(\.[0-9]+)?(Mi|Gi|Ti|M|G|T)$
                                 type: string
                               size:
-                                description: Such as 8Gi. It can't be changed.
+                                description: Such as 8Gi. It can change only along
+                                  with hosting.
                                 maxLength: 16
                                 pattern: ^[0-9]+(\.[0-9]+)?(Mi|Gi|Ti|M|G|T)$
                                 type: string
@@ -2272,7 +2274,7 @@ spec:
                         type: object
                       hosting:
                         description: Puts the pods of a Hosted control plane in another
-                          cluster.
+                          cluster. Changing it moves them, with their data.
                         properties:
                           kubeconfigSecret:
                             description: Reaches that cluster. The operator has no
@@ -2299,6 +2301,28 @@ spec:
                             type: string
                         required:
                         - kubeconfigSecret
+                        type: object
+                      move:
+                        description: How a change of hosting is carried out.
+                        properties:
+                          address:
+                            description: HOST or HOST:PORT of the API's Service in
+                              the cluster that hosting names. The port is the endpoint's
+                              by default. A LoadBalancer needs none.
+                            maxLength: 260
+                            type: string
+                          stopForwarding:
+                            description: Removes the forwarders that the moves up
+                              to this number have left. Their volumes stay.
+                            format: int32
+                            minimum: 0
+                            type: integer
+                          timeout:
+                            description: A move that hasn't switched after this is
+                              rolled back. The default is 10m.
+                            maxLength: 16
+                            pattern: ^([0-9]{1,4}(s|m|h))+$
+                            type: string
                         type: object
                       replicas:
                         description: 'How many pods a Hosted control plane has: 1
@@ -2338,10 +2362,10 @@ spec:
                     - type
                     type: object
                     x-kubernetes-validations:
-                    - message: hosted, hosting, replicas and rollout are only for
-                        type Hosted
+                    - message: hosted, hosting, move, replicas and rollout are only
+                        for type Hosted
                       rule: self.type == 'Hosted' || !(has(self.hosted) || has(self.hosting)
-                        || has(self.replicas) || has(self.rollout))
+                        || has(self.move) || has(self.replicas) || has(self.rollout))
                     - message: type Host needs host, and no other type takes it
                       rule: (self.type == 'Host') == has(self.host)
                     - message: type External needs external, and no other type takes
