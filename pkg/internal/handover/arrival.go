@@ -3,7 +3,6 @@ package handover
 import (
 	"bufio"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -80,14 +79,7 @@ func (a arrival) stage(ctx context.Context, body *bufio.Reader, manifest datadir
 	manifest.KubernetesVersion, manifest.NacelleVersion, manifest.Network = sent.KubernetesVersion, sent.NacelleVersion, sent.Network
 	err = restore.Restore{Dir: a.Dir, Progress: io.Discard}.Stage(ctx, restore.Database{
 		Manifest: manifest, Size: sent.Size,
-		Write: func(out io.Writer) error {
-			hash := sha256.New()
-			if _, err := io.CopyN(io.MultiWriter(out, hash), body, sent.Size); err != nil {
-				return fmt.Errorf("the database broke off: %w", err)
-			}
-			_, err := out.Write(hash.Sum(nil))
-			return err
-		},
+		Write: snapshot.Backup{Database: body, DatabaseSize: sent.Size}.WriteDatabase,
 	}, a.host, func() error { return a.Dir.NoteStagedCopy(sent.Copy) })
 	return sent.Copy, err
 }

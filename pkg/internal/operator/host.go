@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -75,15 +74,9 @@ func (h host) grant(ctx context.Context, role string) error {
 	if err := h.live.Get(ctx, client.ObjectKey{Name: h.plane.Namespace}, &own); err != nil {
 		return err
 	}
-	levels := map[string]string{}
-	for key, value := range own.Labels {
-		if strings.HasPrefix(key, "pod-security.kubernetes.io/") {
-			levels[key] = value
-		}
-	}
 	account := h.account()
 	for _, object := range []runtime.Object{
-		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: account.Namespace, Labels: levels}},
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: account.Namespace, Labels: access.PodSecurityLabels(&own)}},
 		&corev1.ServiceAccount{ObjectMeta: managed.Meta(account.Namespace, account.Name), AutomountServiceAccountToken: new(false)},
 		account.Binding(account.Namespace, role),
 	} {
@@ -117,7 +110,7 @@ func (p *pass) rejected() bool {
 }
 
 func rootCA(ctx context.Context, cluster kubernetes.Interface, namespace string) (string, error) {
-	root, err := cluster.CoreV1().ConfigMaps(namespace).Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
+	root, err := cluster.CoreV1().ConfigMaps(namespace).Get(ctx, access.RootCAName, metav1.GetOptions{})
 	if err != nil {
 		return "", fmt.Errorf("reading the cluster's CA: %w", err)
 	}

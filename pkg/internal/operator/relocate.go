@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/access"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/identity"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/placement"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/problem"
@@ -135,7 +136,7 @@ func (r *relocation) checkNotItself(ctx context.Context) error {
 		return cmp.Or(err, refusal("the control plane has published no kubeconfig"))
 	}
 	var there, inside corev1.ConfigMap
-	key := client.ObjectKey{Namespace: r.target.namespace, Name: "kube-root-ca.crt"}
+	key := client.ObjectKey{Namespace: r.target.namespace, Name: access.RootCAName}
 	if err := r.target.cluster.Get(ctx, key, &there); err != nil {
 		return refusal("looking at namespace %s there: %w", key.Namespace, err)
 	}

@@ -71,13 +71,13 @@ func (b Backup) writeFiles(archive *archiveWriter) error {
 	archive.addSmall(manifestFile, append(manifest, '\n'))
 	archive.addSmall(identityFile, id)
 	archive.addSmall(settingsFile, append(settings, '\n'))
-	archive.add(databaseFile, b.DatabaseSize+sha256.Size, b.writeDatabase)
+	archive.add(databaseFile, b.DatabaseSize+sha256.Size, b.WriteDatabase)
 	archive.addSmall(checksumsFile, archive.checksums)
 	return archive.err
 }
 
-// writeDatabase appends the hash that makes it the file that `etcdctl snapshot save` writes.
-func (b Backup) writeDatabase(out io.Writer) error {
+// WriteDatabase appends the hash that makes it the file that `etcdctl snapshot save` writes.
+func (b Backup) WriteDatabase(out io.Writer) error {
 	hash := sha256.New()
 	if _, err := io.CopyN(io.MultiWriter(out, hash), b.Database, b.DatabaseSize); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		// Neither may be passed on: the S3 client takes both for the end of a whole file.

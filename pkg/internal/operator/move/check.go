@@ -53,7 +53,7 @@ func (p *pass) list(ctx context.Context, planes []api.NacelleControlPlane) ([]ap
 }
 
 func (p *pass) dryRun(ctx context.Context) error {
-	if err := p.checkSource(ctx); err != nil {
+	if _, err := p.checkSource(ctx); err != nil {
 		return fmt.Errorf("a move would wait: %w", err)
 	}
 	p.move.Status.Message = fmt.Sprintf("%d objects would move; see status.objects", len(p.move.Status.Objects))
@@ -62,7 +62,8 @@ func (p *pass) dryRun(ctx context.Context) error {
 
 // check is the last look before anything is paused.
 func (p *pass) check(ctx context.Context) error {
-	if err := p.checkSource(ctx); err != nil {
+	planes, err := p.checkSource(ctx)
+	if err != nil {
 		return err
 	}
 	if err := p.reach(ctx); err != nil {
@@ -71,12 +72,10 @@ func (p *pass) check(ctx context.Context) error {
 	if err := p.checkKinds(); err != nil {
 		return err
 	}
-	plan, err := p.planRehosting(ctx)
-	if err == nil && plan.source != nil {
-		err = p.checkSourceEndpoint(ctx)
-	}
-	if err != nil {
-		return err
+	if p.planRehosting(ctx, planes).source != nil {
+		if err := p.checkSourceEndpoint(ctx); err != nil {
+			return err
+		}
 	}
 	for _, name := range p.move.Status.Objects {
 		original, sourceErr := p.read(ctx, p.Source, name)
@@ -95,20 +94,20 @@ func (p *pass) check(ctx context.Context) error {
 	return nil
 }
 
-// checkSource puts the objects in the status.
-func (p *pass) checkSource(ctx context.Context) error {
+// checkSource puts the objects in the status, and returns the control planes.
+func (p *pass) checkSource(ctx context.Context) ([]api.NacelleControlPlane, error) {
 	planes, err := p.planes(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	objects, err := p.list(ctx, planes)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if p.move.Status.Objects = objects; len(objects) == 0 {
-		return errors.New("the namespace has no Cluster and no control plane")
+		return nil, errors.New("the namespace has no Cluster and no control plane")
 	}
-	return cmp.Or(checkPlanes(planes), p.checkWhole(ctx), p.checkMetal3(ctx), p.checkAlone(ctx))
+	return planes, cmp.Or(checkPlanes(planes), p.checkWhole(ctx), p.checkMetal3(ctx), p.checkAlone(ctx))
 }
 
 func (p *pass) checkKinds() error {

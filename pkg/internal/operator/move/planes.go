@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/access"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/placement"
 )
 
@@ -82,8 +83,7 @@ type rehosting struct {
 	target []api.Hosting
 }
 
-func (p *pass) planRehosting(ctx context.Context) (plan rehosting, err error) {
-	planes, err := p.planes(ctx)
+func (p *pass) planRehosting(ctx context.Context, planes []api.NacelleControlPlane) (plan rehosting) {
 	for _, plane := range planes {
 		for _, place := range placesOf(&plane) {
 			if place.Hosting == nil {
@@ -93,7 +93,7 @@ func (p *pass) planRehosting(ctx context.Context) (plan rehosting, err error) {
 			}
 		}
 	}
-	return plan, err
+	return plan
 }
 
 // isTarget looks for the very same object by both ways. A cluster that doesn't answer is another, as the target does.
@@ -108,7 +108,7 @@ func (p *pass) isTarget(ctx context.Context, hosting api.Hosting) bool {
 	}
 	defer other.connection.Close()
 	var there, inTarget corev1.ConfigMap
-	return errors.Join(other.Get(ctx, p.key(rootCAName), &there), p.target.Get(ctx, p.key(rootCAName), &inTarget)) == nil && there.UID == inTarget.UID
+	return errors.Join(other.Get(ctx, p.key(access.RootCAName), &there), p.target.Get(ctx, p.key(access.RootCAName), &inTarget)) == nil && there.UID == inTarget.UID
 }
 
 func (r rehosting) rename(hosting *api.Hosting) *api.Hosting {

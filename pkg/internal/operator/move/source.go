@@ -20,11 +20,8 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/cluster"
 )
 
-const (
-	rootCAName = "kube-root-ca.crt"
-	// hostingRole, from the operator's chart, is enough for a tenant's objects.
-	hostingRole = "nacelle-hosting"
-)
+// hostingRole, from the operator's chart, is enough for a tenant's objects.
+const hostingRole = "nacelle-hosting"
 
 // sourceCredential is the way to the source from outside, without a user.
 func (p *pass) sourceCredential(ctx context.Context) (access.Credential, error) {
@@ -36,7 +33,7 @@ func (p *pass) sourceCredential(ctx context.Context) (access.Credential, error) 
 		return access.Credential{}, fmt.Errorf("the target needs this cluster's address, for the pods that stay; set spec.sourceEndpoint: %w", err)
 	}
 	var root corev1.ConfigMap
-	err = p.Source.Get(ctx, p.key(rootCAName), &root)
+	err = p.Source.Get(ctx, p.key(access.RootCAName), &root)
 	return access.Credential{Server: endpoint.URL(), CA: root.Data["ca.crt"]}, err
 }
 
@@ -96,7 +93,7 @@ func (p *pass) admitTarget(ctx context.Context, secretName string) error {
 		return err
 	}
 	defer way.connection.Close()
-	if err := way.Get(ctx, p.key(rootCAName), &corev1.ConfigMap{}); err != nil {
+	if err := way.Get(ctx, p.key(access.RootCAName), &corev1.ConfigMap{}); err != nil {
 		return fmt.Errorf("trying the target's kubeconfig for this cluster; see spec.sourceEndpoint: %w", err)
 	}
 	kubeconfig, err := credential.Kubeconfig("source")

@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -16,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/access"
 )
 
 func (p *pass) copy(ctx context.Context) error {
@@ -58,17 +57,18 @@ func (p *pass) copyPaused(ctx context.Context) error {
 	if i := slices.IndexFunc(planes, func(plane api.NacelleControlPlane) bool { return plane.Spec.Type == api.Host }); i >= 0 {
 		return hopeless{checkPlanes(planes[i:])}
 	}
-	plan, planErr := p.planRehosting(ctx)
-	if err := errors.Join(planErr, p.awaitPausedHosts(ctx), p.copyNamespace(ctx)); err != nil {
+	if err := errors.Join(p.awaitPausedHosts(ctx), p.copyNamespace(ctx)); err != nil {
 		return err
 	}
+	plan := p.planRehosting(ctx, planes)
 	if plan.source != nil {
 		if err := p.admitTarget(ctx, plan.source.KubeconfigSecret.Name); err != nil {
 			return err
 		}
 	}
 	_, err = p.runClusterctl(ctx, planes, p.target, func(object *unstructured.Unstructured) error {
-		return errors.Join(plan.apply(object), unstructured.SetNestedField(object.Object, string(p.move.UID), "metadata", "annotations", copiedByAnnotation))
+		annotate(object, copiedByAnnotation, string(p.move.UID))
+		return plan.apply(object)
 	})
 	return err
 }
@@ -79,8 +79,7 @@ func (p *pass) copyNamespace(ctx context.Context) error {
 	if err := p.Source.Get(ctx, client.ObjectKey{Name: p.move.Namespace}, &own); err != nil {
 		return err
 	}
-	maps.DeleteFunc(own.Labels, func(key, _ string) bool { return !strings.HasPrefix(key, "pod-security.kubernetes.io/") })
-	return client.IgnoreAlreadyExists(p.target.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: own.Name, Labels: own.Labels}}))
+	return client.IgnoreAlreadyExists(p.target.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: own.Name, Labels: access.PodSecurityLabels(&own)}}))
 }
 
 // verify copies once more if there is a difference, as a controller may have finished its work after the pause.
@@ -101,11 +100,11 @@ func (p *pass) verify(ctx context.Context) error {
 }
 
 func (p *pass) compare(ctx context.Context) error {
-	_, freezeErr := p.freeze(ctx)
-	plan, planErr := p.planRehosting(ctx)
-	if err := errors.Join(freezeErr, planErr); err != nil {
+	planes, err := p.freeze(ctx)
+	if err != nil {
 		return err
 	}
+	plan := p.planRehosting(ctx, planes)
 	for _, name := range p.move.Status.Objects {
 		original, sourceErr := p.read(ctx, p.Source, name)
 		copied, targetErr := p.read(ctx, p.target, name)
