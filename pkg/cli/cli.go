@@ -73,7 +73,7 @@ and a variable overrides the file.`,
 	root.AddCommand(newServer(), newSidecar(), newRecover())
 	root.AddCommand(newStatus(), newKubeconfig(), newToken(), newRotate(), newKubectl(), newVersion())
 	root.AddCommand(nodeCommands()...)
-	root.AddCommand(newSnapshot(), newImport(), newAdopt())
+	root.AddCommand(newSnapshot(), newImport(), newAdopt(), newUpgrade())
 	root.InitDefaultCompletionCmd()
 	refuseUnknownSubcommands(root)
 	return root
@@ -82,7 +82,7 @@ and a variable overrides the file.`,
 // refuseUnknownSubcommands makes a mistyped subcommand a one-line error, in group and all groups below it. By default
 // cobra prints five lines at the top level, and at lower levels prints the help and exits with 0.
 func refuseUnknownSubcommands(group *cobra.Command) {
-	if !group.HasSubCommands() {
+	if !group.HasSubCommands() || group.Runnable() {
 		return
 	}
 	group.Args, group.SuggestionsMinimumDistance = cobra.ArbitraryArgs, 2

@@ -18,7 +18,7 @@ func runAgentChild() (exitCode int, isChild bool) { return agent.RunChild() }
 
 // nodeCommands returns the commands that run on a worker.
 func nodeCommands() []*cobra.Command {
-	return []*cobra.Command{newJoin(), newAgent(), newLeave(), newUpgrade()}
+	return []*cobra.Command{newJoin(), newAgent(), newLeave()}
 }
 
 func newLeave() *cobra.Command {
@@ -39,19 +39,8 @@ If it fails partway, you can run it again.`,
 	}
 }
 
-func newUpgrade() *cobra.Command {
-	return &cobra.Command{
-		Use:   "upgrade",
-		Short: "Upgrade this worker to the control plane's version of Nacelle",
-		Long: `Upgrade this worker to the control plane's version. Run it as root, on a machine that "nacelle join" joined.
-
-It downloads the control plane's binary, verifies it, installs it and restarts the agent. Pods keep running.
-If the agent runs in the foreground instead of under systemd, you must restart it yourself.
-For a worker with another CPU architecture, the server needs a binary in its --worker-binary-dir.`,
-		Example: "  sudo nacelle upgrade",
-		Args:    noArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return join.Upgrade(cmd.Context(), cmd.ErrOrStderr()) },
-	}
+func upgradeThisWorker(cmd *cobra.Command, _ []string) error {
+	return join.Upgrade(cmd.Context(), cmd.ErrOrStderr())
 }
 
 func newJoin() *cobra.Command {

@@ -13,6 +13,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/cmd/clusterctl/client/yamlprocessor"
 
+	"github.com/nacelle-k8s/nacelle/test/upstream"
 	"github.com/nacelle-k8s/nacelle/test/upstream/toolcache"
 	"github.com/nacelle-k8s/nacelle/test/want"
 )
@@ -31,7 +32,8 @@ func readFromRepository(t *testing.T, path string) []byte {
 func generateCluster(t *testing.T, flavor, name string, more map[string]string) string {
 	t.Helper()
 	variables := map[string]string{
-		"CLUSTER_NAME": name, "KUBERNETES_VERSION": "v1.37.2", "CONTROL_PLANE_MACHINE_COUNT": "1", "WORKER_MACHINE_COUNT": "2",
+		"CLUSTER_NAME": name, "KUBERNETES_VERSION": upstream.Kubernetes(t).Version,
+		"CONTROL_PLANE_MACHINE_COUNT": "1", "WORKER_MACHINE_COUNT": "2",
 	}
 	for line := range strings.Lines(string(readFromRepository(t, "docs/guides/metal3.md"))) {
 		if assignments, ok := strings.CutPrefix(strings.TrimSpace(line), "export "); ok {

@@ -8,10 +8,9 @@ import (
 	"testing"
 
 	"github.com/nacelle-k8s/nacelle/test/rig"
+	"github.com/nacelle-k8s/nacelle/test/upstream"
 	"github.com/nacelle-k8s/nacelle/test/upstream/toolcache"
 )
-
-const kubernetesVersion = "v1.37.2"
 
 // run runs a command in the repository with more variables, and returns its trimmed output.
 func run(t *testing.T, env []string, name string, args ...string) string {
@@ -31,7 +30,7 @@ func checkServes(api *rig.API) {
 	api.Kubectl("create", "namespace", "released")
 	version, err := api.Client.Discovery().ServerVersion()
 	api.Must(err)
-	if version.GitVersion != kubernetesVersion {
-		api.T.Errorf("the server reports %s, want %s", version.GitVersion, kubernetesVersion)
+	if embedded := upstream.Kubernetes(api.T).Version; version.GitVersion != embedded {
+		api.T.Errorf("the server reports %s, want %s", version.GitVersion, embedded)
 	}
 }

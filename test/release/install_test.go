@@ -10,6 +10,7 @@ import (
 
 	"github.com/nacelle-k8s/nacelle/test/lab"
 	"github.com/nacelle-k8s/nacelle/test/rig"
+	"github.com/nacelle-k8s/nacelle/test/upstream"
 )
 
 const module = "github.com/nacelle-k8s/nacelle"
@@ -32,7 +33,7 @@ func TestGoInstall(t *testing.T) {
 	host := lab.New(t).Host("laptop")
 	host.Install(filepath.Join(dir, "nacelle"), "/usr/local/bin/nacelle")
 	api := &rig.API{T: t, Host: host, KubeconfigPath: rig.Kubeconfig}
-	api.Must(rig.Printed(host.Try("nacelle", "version"), commit[:12], "Kubernetes "+kubernetesVersion))
+	api.Must(rig.Printed(host.Try("nacelle", "version"), commit[:12], "Kubernetes "+upstream.Kubernetes(t).Version))
 	host.Start("nacelle", "server")
 	api.Eventually("the server to be healthy", func() error { return rig.Printed(host.Try("nacelle", "status")) })
 	api.Connect()

@@ -135,6 +135,7 @@ func testBadData(t *testing.T, s *localserver.Server) {
 			t.Cleanup(func() { must(t, os.WriteFile(path, []byte(original), 0o600)) })
 		}
 	}
+	own, next := minorVersion(t, 0), minorVersion(t, 1)
 	for _, test := range []struct {
 		name, file string
 		damage     damage
@@ -145,7 +146,7 @@ func testBadData(t *testing.T, s *localserver.Server) {
 		{"unwritable database", "etcd/member/snap/db", chmod(0o400), "db: permission denied", "Give user"},
 		{"unreadable identity", "identity.json", chmod(0), "identity.json: permission denied", "Give user"},
 		{"newer format", "format.json", replace(`"format": 1`, `"format": 99`), "has format 99", "Run the newer Nacelle"},
-		{"newer Kubernetes", "format.json", replace("v1.37", "v1.38"), "written by Kubernetes v1.38", "Run a Nacelle with"},
+		{"newer Kubernetes", "format.json", replace("v"+own, "v"+next), "written by Kubernetes v" + next, "Run a Nacelle with"},
 		{"newer identity", "identity.json", replace(`"format": 1`, `"format": 99`), "has format 99", "run the newer Nacelle"},
 		{"damaged identity", "identity.json", replace("{", ""), "damaged", "backup"},
 		{"another identity", "identity.json", replace(`"id": "`, `"id": "x`), "belongs to identity", "Restore"},

@@ -10,6 +10,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/nacelle-k8s/nacelle/test/localserver"
+	"github.com/nacelle-k8s/nacelle/test/upstream"
 )
 
 type statusReport struct {
@@ -21,6 +22,7 @@ type statusReport struct {
 }
 
 func TestStatusAndKubeconfig(t *testing.T) {
+	embedded := upstream.Kubernetes(t).Version
 	s := localserver.Start(t, "--storage-quota", "64Mi")
 	t.Run("status", func(t *testing.T) {
 		wantText(t, s.Nacelle(t, "status").OK(t), ": healthy", "etcd", "apiserver",
@@ -28,7 +30,7 @@ func TestStatusAndKubeconfig(t *testing.T) {
 	})
 	t.Run("status as JSON, through --kubeconfig", func(t *testing.T) {
 		report := decode[statusReport](t, s.Run(t, "status", "-o", "json", "--kubeconfig", s.Kubeconfig()).OK(t))
-		if !report.Healthy || report.KubernetesVersion != "v1.37.2" || len(report.Components) < 5 || len(report.Credentials) == 0 ||
+		if !report.Healthy || report.KubernetesVersion != embedded || len(report.Components) < 5 || len(report.Credentials) == 0 ||
 			report.Storage.UsedBytes == 0 || report.Storage.QuotaBytes != 64<<20 {
 			t.Errorf("got %+v", report)
 		}
@@ -78,11 +80,12 @@ func TestStatusAndKubeconfig(t *testing.T) {
 }
 
 func TestCommandsWithoutAServer(t *testing.T) {
+	embedded := upstream.Kubernetes(t).Version
 	home := localserver.NewSandbox(t)
 	t.Run("version", func(t *testing.T) {
-		wantText(t, home.Run(t, "version").OK(t), "Kubernetes v1.37.2", "etcd v3.7.4")
+		wantText(t, home.Run(t, "version").OK(t), "Kubernetes "+embedded, "etcd v3.7.4")
 		versions := decode[map[string]string](t, home.Run(t, "version", "-o", "json").OK(t))
-		if versions["kubernetes"] != "v1.37.2" || versions["nacelle"] == "" {
+		if versions["kubernetes"] != embedded || versions["nacelle"] == "" {
 			t.Errorf("got %v", versions)
 		}
 	})

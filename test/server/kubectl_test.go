@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/nacelle-k8s/nacelle/test/localserver"
+	"github.com/nacelle-k8s/nacelle/test/upstream"
 )
 
 const widgetDefinition = `
@@ -63,7 +64,8 @@ func TestKubectl(t *testing.T) {
 	t.Run("built in", func(t *testing.T) {
 		s.Env = []string{"NACELLE_DATA_DIR=" + s.DataDir}
 		wantText(t, s.Run(t, "kubectl", "get", "namespaces").OK(t), "kube-system")
-		wantText(t, s.Run(t, "kubectl", "version").OK(t), "Client Version: v1.37.2", "Server Version: v1.37.2")
+		embedded := upstream.Kubernetes(t).Version
+		wantText(t, s.Run(t, "kubectl", "version").OK(t), "Client Version: "+embedded, "Server Version: "+embedded)
 		wantRefusal(t, s.Run(t, "kubectl", "get", "pod", "absent"), `pods "absent" not found`)
 	})
 	t.Run("built in, the user's own kubeconfig wins", func(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/nacelle-k8s/nacelle/test/localserver"
+	"github.com/nacelle-k8s/nacelle/test/upstream"
 )
 
 // TestFirstStart checks what a user can do and see as soon as a new server is ready.
@@ -43,10 +44,11 @@ func TestFirstStart(t *testing.T) {
 	t.Run("version", func(t *testing.T) {
 		version, err := admin.Discovery().ServerVersion()
 		must(t, err)
-		if version.GitVersion != "v1.37.2" || version.Major != "1" || version.Minor != "37" {
+		embedded := upstream.Kubernetes(t)
+		if version.GitVersion != embedded.Version || version.Major+"."+version.Minor != embedded.Minor(0) {
 			t.Errorf("got %#v", version)
 		}
-		wantText(t, readFile(t, s.DataDir, "format.json"), `"format": 1`, `"kubernetesVersion": "v1.37.2"`)
+		wantText(t, readFile(t, s.DataDir, "format.json"), `"format": 1`, `"kubernetesVersion": "`+embedded.Version+`"`)
 	})
 	t.Run("the data is closed to other users", func(t *testing.T) {
 		for _, name := range []string{".", "identity.json", "admin.kubeconfig", "run", "etcd"} {

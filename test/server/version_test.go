@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/nacelle-k8s/nacelle/test/localserver"
 	"github.com/nacelle-k8s/nacelle/test/upstream"
@@ -18,7 +17,7 @@ import (
 
 // minorVersion returns the minor version that is offset from the embedded one, such as "1.36".
 func minorVersion(t *testing.T, offset int) string {
-	return fmt.Sprint("1.", int(utilversion.MustParse(upstream.Kubernetes(t).Version).Minor())+offset)
+	return upstream.Kubernetes(t).Minor(offset)
 }
 
 // wantServed checks each place that names the served version.

@@ -2,9 +2,12 @@ package upstream
 
 import (
 	"encoding/json"
+	"fmt"
 	"os/exec"
 	"sync"
 	"testing"
+
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/nacelle-k8s/nacelle/test/upstream/toolcache"
 )
@@ -14,6 +17,11 @@ type Module struct {
 	Version string
 	// Dir holds its source, in the read-only module cache.
 	Dir string
+}
+
+// Minor returns the minor version that is offset from the module's own. For v1.37.3 and -1, it returns "1.36".
+func (m Module) Minor(offset int) string {
+	return fmt.Sprint("1.", int(utilversion.MustParseSemantic(m.Version).Minor())+offset)
 }
 
 var kubernetes = sync.OnceValues(func() (Module, error) {

@@ -15,6 +15,7 @@ import (
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
 	"github.com/nacelle-k8s/nacelle/test/planes"
 	"github.com/nacelle-k8s/nacelle/test/rig"
+	"github.com/nacelle-k8s/nacelle/test/upstream"
 	"github.com/nacelle-k8s/nacelle/test/want"
 )
 
@@ -97,7 +98,8 @@ func TestClusterctlReadsTheRelease(t *testing.T) {
 		"IMAGE_CHECKSUM=http://images.test/node.sum",
 	}
 	generate := clusterctl(t, "generate", "cluster", "metal", "--from="+release+"/cluster-template-metal3.yaml",
-		"--kubeconfig", rig.Kubeconfig, "--target-namespace=default", "--kubernetes-version=v1.37.2", "--worker-machine-count=2")
+		"--kubeconfig", rig.Kubeconfig, "--target-namespace=default", "--worker-machine-count=2",
+		"--kubernetes-version="+upstream.Kubernetes(t).Version)
 	template := c.Server.Run(append(variables, generate...)...)
 	// Metal3's own kinds aren't here. TestMetal3Templates, in test/operator, checks those.
 	var known []string

@@ -8,6 +8,7 @@ import (
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
 	"github.com/nacelle-k8s/nacelle/test/rig"
+	"github.com/nacelle-k8s/nacelle/test/upstream"
 	"github.com/nacelle-k8s/nacelle/test/want"
 )
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/nacelle-k8s/nacelle/test/rig"
+	"github.com/nacelle-k8s/nacelle/test/upstream"
 )
 
 func TestStockHelmInstallsAChart(t *testing.T) {
@@ -14,7 +15,8 @@ func TestStockHelmInstallsAChart(t *testing.T) {
 	chart := rig.RepoPath(t, "test/e2e/worker/testdata/chart")
 	c.Helm("install", "demo", chart, "--wait")
 	// The pod has no probe, so it is ready before it has printed anything.
-	c.Eventually("the first pod", func() error { return rig.Printed(c.TryKubectl("logs", "deployment/demo"), "hello from v1.37.2") })
+	greeting := "hello from " + upstream.Kubernetes(t).Version
+	c.Eventually("the first pod", func() error { return rig.Printed(c.TryKubectl("logs", "deployment/demo"), greeting) })
 	c.Must(rig.Contains(c.Kubectl("get", "greetings", "-o", "name"), "greeting.lab.test/demo"))
 
 	c.Helm("upgrade", "demo", chart, "--wait", "--set", "word=goodbye")

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/yaml"
 
 	"github.com/nacelle-k8s/nacelle/test/images"
@@ -172,7 +171,7 @@ echo "$rules" | /usr/sbin/iptables-restore "$@"
 }
 
 func TestNoWorkerGetsAKubeletThatIsNewerThanTheServedVersion(t *testing.T) {
-	served := fmt.Sprint("1.", utilversion.MustParse(upstream.Kubernetes(t).Version).Minor()-1)
+	served := upstream.Kubernetes(t).Minor(-1)
 	c := rig.Start(t, "--dns=false", "--kubernetes-version", served)
 	m := c.Machine("worker")
 	line := c.Nacelle("token", "create", "--print", "script")

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nacelle-k8s/nacelle/test/rig"
+	"github.com/nacelle-k8s/nacelle/test/upstream"
 )
 
 func TestJoinRunsWorkloadsAndLeaveUndoesIt(t *testing.T) {
@@ -31,7 +32,7 @@ func TestJoinRunsWorkloadsAndLeaveUndoesIt(t *testing.T) {
 	node := c.Node("rack1-node")
 	tainted := slices.Contains(node.Spec.Taints, corev1.Taint{Key: "slow", Value: "yes", Effect: corev1.TaintEffectPreferNoSchedule})
 	if node.Labels["rack"] != "a1" || !tainted || node.Status.Capacity.Pods().Value() != 42 ||
-		node.Status.NodeInfo.KubeletVersion != "v1.37.2" {
+		node.Status.NodeInfo.KubeletVersion != upstream.Kubernetes(t).Version {
 		t.Errorf("the node lacks what join was given: %v", node)
 	}
 	m.Run("systemd-analyze", "verify", "/etc/systemd/system/nacelle-agent.service")
