@@ -2,30 +2,54 @@
 export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
+# KUBERNETES picks the minor version to build and test. Each one other than go.mod's has a module file and a build tag.
+DEFAULT_KUBERNETES := $(shell sed -n 's|^[[:space:]]*k8s.io/kubernetes v\(1\.[0-9]*\).*|\1|p' go.mod)
+KUBERNETES := $(DEFAULT_KUBERNETES)
+BIN := bin
+ifneq ($(KUBERNETES),$(DEFAULT_KUBERNETES))
+MODFILE := $(CURDIR)/kubernetes/$(KUBERNETES).mod
+ifeq ($(wildcard $(MODFILE)),)
+$(error KUBERNETES must be one of $(sort $(DEFAULT_KUBERNETES) $(basename $(notdir $(wildcard kubernetes/*.mod)))), not $(KUBERNETES))
+endif
+MINOR_TAG := kubernetes$(KUBERNETES)
+BIN := bin/$(KUBERNETES)
+GOFLAGS += '-modfile=$(MODFILE)' -tags=$(MINOR_TAG)
+TOOLCHAIN := $(shell sed -n 's/^toolchain //p' '$(MODFILE)')
+ifneq ($(TOOLCHAIN),)
+export GOTOOLCHAIN := $(TOOLCHAIN)
+endif
+endif
+
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LDFLAGS := -s -w -X github.com/nacelle-k8s/nacelle/pkg/internal/base/version.release=$(VERSION)
 TOOLS := $(CURDIR)/.tools
-WITH_BINARY := NACELLE_TEST_BINARY=$(CURDIR)/bin/nacelle NACELLE_TEST_OPERATOR=$(CURDIR)/bin/nacelle-operator
+WITH_BINARY := NACELLE_TEST_BINARY=$(CURDIR)/$(BIN)/nacelle NACELLE_TEST_OPERATOR=$(CURDIR)/$(BIN)/nacelle-operator
 LAB_TEST := $(WITH_BINARY) PATH="$(TOOLS)/bin:$$PATH" go test -count=1 -p 2 -ldflags='-s -w'
 
 .PHONY: help build image run test lint e2e lab-tools s3-server traefik backups rotation replicas robustness conformance conformance-slice bench release-check clean
-.PHONY: test-untuned generate release cluster-api moves race memory soak machines
+.PHONY: test-untuned generate release cluster-api moves race memory soak machines minors bump-kubernetes upgrades
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  make %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-build: ## Write bin/nacelle and bin/nacelle-operator; the first build takes minutes
-	go build -ldflags='$(LDFLAGS)' -o bin/ ./cmd/...
+build: ## Write bin/nacelle and bin/nacelle-operator, or with KUBERNETES=1.N into bin/1.N; the first build takes minutes
+	go build -ldflags='$(LDFLAGS)' -o $(BIN)/ ./cmd/...
 
 generate: build ## Write the CRDs, deep copies and the reference pages of the manual
 	test/tools/generate.sh
 	NACELLE_TEST_UPDATE=1 $(WITH_BINARY) go test -count=1 -vet=off -ldflags='-s -w' -run 'Reference' \
 		./pkg/cli ./test/manual ./pkg/internal/shared/upstreamflags
 
+minors: ## Derive the module files of the other minor versions of Kubernetes; run it after every change to go.mod
+	test/tools/minors.sh derive
+
+bump-kubernetes: ## Move a minor version of Kubernetes to the release VERSION, or add it, and list what is left to do
+	test/tools/minors.sh bump '$(VERSION)'
+
 IMAGE ?= nacelle
 ARCH ?= $(shell go env GOHOSTARCH)
 # A binary for another platform goes into its own folder, so that it doesn't replace bin/nacelle.
-IMAGE_BIN = $(if $(filter linux/$(ARCH),$(shell go env GOHOSTOS)/$(shell go env GOHOSTARCH)),bin,bin/linux-$(ARCH))
+IMAGE_BIN = $(if $(filter linux/$(ARCH),$(shell go env GOHOSTOS)/$(shell go env GOHOSTARCH)),$(BIN),$(BIN)/linux-$(ARCH))
 
 image: ## Build the container image; IMAGE names it, and ARCH is amd64 or arm64
 	GOOS=linux GOARCH=$(ARCH) go build -ldflags='$(LDFLAGS)' -o $(IMAGE_BIN)/ ./cmd/...
@@ -36,7 +60,7 @@ release: ## Write a clusterctl provider repository for IMAGE into dist
 	PATH="$(TOOLS)/bin:$$PATH" deploy/clusterctl/release.sh dist '$(IMAGE)'
 
 run: build ## Start a control plane; ARGS are passed to `nacelle server`
-	@exec bin/nacelle server $(ARGS)
+	@exec $(BIN)/nacelle server $(ARGS)
 
 test: build ## Run the unit tests, and tests of the real binary; needs only Go
 	$(WITH_BINARY) go test -count=1 -vet=off -timeout 30m -ldflags='-s -w' ./...
@@ -68,7 +92,7 @@ lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/golangci-lint-cache
 lint: ## Run gofmt, the tidy check, go vet and golangci-lint
 	@unformatted=$$(gofmt -l benchmarks cmd pkg test); [ -z "$$unformatted" ] || { echo "Run gofmt -w on: $$unformatted"; exit 1; }
 	go mod tidy -diff
-	go vet -tags lab,long,conformance,release,bench,machines ./...
+	go vet -tags lab,long,conformance,release,bench,machines,$(MINOR_TAG) ./...
 	test/tools/generate.sh --check
 	test/install-tool.sh golangci-lint
 	$(TOOLS)/bin/golangci-lint run
@@ -86,50 +110,50 @@ traefik:
 	test/install-tool.sh traefik
 
 e2e: build lab-tools s3-server traefik ## Run real workers in the lab; needs root on Debian; RUN picks tests
-	$(LAB_TEST) -vet=off -tags lab -timeout 45m -run '$(RUN)' ./test/lab ./test/robustness ./test/e2e/... ./test/upstream ./pkg/internal/operator/chart
+	$(LAB_TEST) -vet=off -tags lab,$(MINOR_TAG) -timeout 45m -run '$(RUN)' ./test/lab ./test/robustness ./test/e2e/... ./test/upstream ./pkg/internal/operator/chart
 
 replicas: build lab-tools ## Test three replicas under every kind of fault; RUN picks tests
-	$(LAB_TEST) -vet=off -tags lab,long -timeout 60m -v -run '$(RUN)' ./test/e2e/replicas
+	$(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 60m -v -run '$(RUN)' ./test/e2e/replicas
 
 backups: build lab-tools s3-server ## Restore a tenant in place, and a database of a gibibyte
-	$(LAB_TEST) -vet=off -tags lab,long -timeout 60m -v -run 'Gibibyte|InPlace' ./test/server ./test/e2e/backups
+	$(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 60m -v -run 'Gibibyte|InPlace' ./test/server ./test/e2e/backups
 
 rotation: build lab-tools ## Rotate every credential under load, and while killing the server; RUN picks tests
-	$(LAB_TEST) -vet=off -tags lab,long -timeout 90m -v -run '$(RUN)' ./test/e2e/rotation
-	$(LAB_TEST) -vet=off -tags long -timeout 60m -v -run 'TestKill.*EveryPhase' ./test/server
+	$(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 90m -v -run '$(RUN)' ./test/e2e/rotation
+	$(LAB_TEST) -vet=off -tags long,$(MINOR_TAG) -timeout 60m -v -run 'TestKill.*EveryPhase' ./test/server
 
 cluster-api: build lab-tools ## Run the operator under the real Cluster API, and with 200 control planes; RUN picks tests
-	$(LAB_TEST) -p 1 -vet=off -tags lab,long -timeout 90m -v -run '$(RUN)' -skip '^TestMove' ./test/operator ./test/e2e/operator
+	$(LAB_TEST) -p 1 -vet=off -tags lab,long,$(MINOR_TAG) -timeout 90m -v -run '$(RUN)' -skip '^TestMove' ./test/operator ./test/e2e/operator
 
 moves: build lab-tools ## Move a management cluster and a tenant, and import a kubeadm cluster; RUN picks tests
-	$(LAB_TEST) -p 1 -vet=off -tags lab,long -timeout 60m -v -run '$(or $(RUN),^TestMove|^TestImport)' ./test/e2e/operator ./test/e2e/moves
+	$(LAB_TEST) -p 1 -vet=off -tags lab,long,$(MINOR_TAG) -timeout 60m -v -run '$(or $(RUN),^TestMove|^TestImport)' ./test/e2e/operator ./test/e2e/moves
 
 machines: build lab-tools ## Boot virtual machines under QEMU, by cloud-init and by Cluster API; run it alone; RUN picks tests
 	test/install-lab.sh machines
-	$(LAB_TEST) -p 1 -vet=off -tags lab,long,machines -timeout 2h -v -run '$(or $(RUN),^TestVirtualMachine)' ./test/e2e/machines ./test/e2e/operator
+	$(LAB_TEST) -p 1 -vet=off -tags lab,long,machines,$(MINOR_TAG) -timeout 2h -v -run '$(or $(RUN),^TestVirtualMachine)' ./test/e2e/machines ./test/e2e/operator
 
 robustness: build lab-tools ## Check clients' history after 200 faults and 100,000 writes; SEED repeats a run, and RUN=. adds overload
-	SEED='$(SEED)' $(LAB_TEST) -vet=off -tags lab,long -timeout 2h -v -run '$(or $(RUN),TestTwoHundredFaults)' ./test/robustness
+	SEED='$(SEED)' $(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 2h -v -run '$(or $(RUN),TestTwoHundredFaults)' ./test/robustness
 
 memory: build lab-tools ## Check that large objects and many watches don't exhaust a 1 GiB limit; RUN picks tests
-	$(LAB_TEST) -vet=off -tags lab,long -timeout 1h -v -run '$(or $(RUN),TestMemory)' ./test/robustness
+	$(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 1h -v -run '$(or $(RUN),TestMemory)' ./test/robustness
 
 soak: build lab-tools ## Keep a full tenant under mixed load for an hour, or for DURATION, and check that its memory levels off
-	DURATION='$(or $(DURATION),1h)' $(LAB_TEST) -vet=off -tags lab -timeout 0 -v -run TestSoak ./test/robustness
+	DURATION='$(or $(DURATION),1h)' $(LAB_TEST) -vet=off -tags lab,$(MINOR_TAG) -timeout 0 -v -run TestSoak ./test/robustness
 
 conformance: build lab-tools ## Run upstream's conformance suite in the lab; FOCUS picks tests
-	$(LAB_TEST) -vet=off -tags lab ./test/images
-	FOCUS='$(FOCUS)' $(LAB_TEST) -vet=off -tags lab,conformance -timeout 6h -v -run 'TestConformance$$' ./test/conformance
+	$(LAB_TEST) -vet=off -tags lab,$(MINOR_TAG) ./test/images
+	FOCUS='$(FOCUS)' $(LAB_TEST) -vet=off -tags lab,conformance,$(MINOR_TAG) -timeout 6h -v -run 'TestConformance$$' ./test/conformance
 
 conformance-slice: build lab-tools ## Run the few minutes of conformance tests that CI runs
-	$(LAB_TEST) -vet=off -tags lab,conformance -timeout 30m -v -run TestConformanceSlice ./test/conformance
+	$(LAB_TEST) -vet=off -tags lab,conformance,$(MINOR_TAG) -timeout 30m -v -run TestConformanceSlice ./test/conformance
 
 bench: build lab-tools ## Compare Nacelle with stock Kubernetes, and write the results to .artifacts/bench; RUN picks sections
 	benchmarks/install-kwok.sh
-	$(LAB_TEST) -vet=off -tags lab,bench -timeout 5h -v -run '$(RUN)' ./benchmarks
+	$(LAB_TEST) -vet=off -tags lab,bench,$(MINOR_TAG) -timeout 5h -v -run '$(RUN)' ./benchmarks
 
 release-check: lab-tools ## Check `go install`, arm64, macOS and the image from source; slow; RUN picks tests
-	go test -count=1 -vet=off -ldflags='-s -w' -tags lab,release -timeout 3h -v -run '$(RUN)' ./test/release
+	go test -count=1 -vet=off -ldflags='-s -w' -tags lab,release,$(MINOR_TAG) -timeout 3h -v -run '$(RUN)' ./test/release
 
 clean: ## Remove what the other targets made
 	rm -rf bin dist .tools .artifacts

@@ -2,12 +2,9 @@ package fulltenant
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
@@ -16,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/yaml"
 
-	"github.com/nacelle-k8s/nacelle/test/upstream/toolcache"
+	"github.com/nacelle-k8s/nacelle/test/upstream"
 )
 
 // definitionLabel marks the CRDs that Empty deletes.
@@ -65,16 +62,7 @@ var manifests = sync.OnceValues(func() ([][]byte, error) {
 
 // moduleDir downloads a module if needed, and returns its folder in the module cache.
 func moduleDir(module string) (string, error) {
-	download := exec.Command("go", "mod", "download", "-json", module)
-	if strings.Contains(module, "@") { // inside this module, Go would add it to go.sum
-		download.Dir = os.TempDir()
-	}
-	described, err := toolcache.Output(download)
-	if err != nil {
-		return "", fmt.Errorf("download %s: %w", module, err)
-	}
-	var found struct{ Dir string }
-	err = json.Unmarshal([]byte(described), &found)
+	found, err := upstream.Download(module)
 	return found.Dir, err
 }
 

@@ -5,7 +5,7 @@ cd "$(dirname "$0")/../.."
 
 made=$(mktemp -d)
 trap 'rm -rf "$made"' EXIT
-go -C test/tools build -ldflags='-s -w' -o "$made/bin/" sigs.k8s.io/controller-tools/cmd/controller-gen ./reference
+GOFLAGS='-trimpath -buildvcs=false' go -C test/tools build -ldflags='-s -w' -o "$made/bin/" sigs.k8s.io/controller-tools/cmd/controller-gen ./reference
 "$made/bin/controller-gen" object crd paths=./pkg/apis/... \
 	output:object:dir="$made/tree/pkg/apis/controlplane/v1alpha1" output:crd:dir="$made/crds"
 "$made/bin/reference" "$made/crds" "$made/tree/deploy/charts/nacelle-operator/templates/crds" "$made/tree/docs/reference/api.md"

@@ -3,7 +3,9 @@ package upstream
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"testing"
 
@@ -12,7 +14,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/test/upstream/toolcache"
 )
 
-// Module is a dependency at the version that go.mod selects.
+// Module is a dependency at one version.
 type Module struct {
 	Version string
 	// Dir holds its source, in the read-only module cache.
@@ -24,15 +26,22 @@ func (m Module) Minor(offset int) string {
 	return fmt.Sprint("1.", int(utilversion.MustParseSemantic(m.Version).Minor())+offset)
 }
 
-var kubernetes = sync.OnceValues(func() (Module, error) {
+var kubernetes = sync.OnceValues(func() (Module, error) { return Download("k8s.io/kubernetes") })
+
+// Download fetches a module if need be. path may end in @VERSION, and otherwise means the version that Nacelle is built with.
+func Download(path string) (Module, error) {
+	download := exec.Command("go", "mod", "download", "-json", path)
+	if strings.Contains(path, "@") { // inside this module, Go would add it to go.sum
+		download = toolcache.GoOutside(os.TempDir(), "mod", "download", "-json", path)
+	}
 	var module Module
-	described, err := toolcache.Output(exec.Command("go", "mod", "download", "-json", "k8s.io/kubernetes"))
+	described, err := toolcache.Output(download)
 	if err != nil {
 		return module, err
 	}
 	err = json.Unmarshal([]byte(described), &module)
 	return module, err
-})
+}
 
 // Kubernetes returns the Kubernetes module that Nacelle embeds.
 func Kubernetes(t testing.TB) Module {

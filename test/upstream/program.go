@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -13,7 +12,7 @@ import (
 
 // Program is a Go program that tests build as a static executable.
 type Program struct {
-	// Name is the file's name in .tools/bin.
+	// Name is the file's name in .tools/kubernetes-1.N. Each minor version has a folder, so that their tests can run side by side.
 	Name string
 	// Package is the import path of its main package.
 	Package string
@@ -56,14 +55,21 @@ func (p Program) build() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	bin, err := toolcache.Dir("bin")
+	embedded, err := kubernetes()
+	if err != nil {
+		return "", err
+	}
+	bin, err := toolcache.Dir("kubernetes-" + embedded.Minor(0))
 	if err != nil {
 		return "", err
 	}
 	path := filepath.Join(bin, p.Name)
 	cmd := exec.Command("go", p.goArgs(path)...)
-	cmd.Dir = filepath.Join(root, p.ModuleDir)
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	cmd.Dir = root
+	if p.ModuleDir != "" {
+		cmd = toolcache.GoOutside(filepath.Join(root, p.ModuleDir), p.goArgs(path)...)
+	}
+	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0")
 	return path, toolcache.Locked(path, func() error {
 		_, err := toolcache.Output(cmd)
 		return err

@@ -1,6 +1,6 @@
 // Package upstream builds stock programs of Kubernetes and etcd for tests, at
 // the versions in go.mod. It needs only the go command. Each function returns
-// the path of an executable in .tools/bin.
+// the path of an executable under .tools.
 package upstream
 
 import (

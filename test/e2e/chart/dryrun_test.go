@@ -3,15 +3,12 @@
 package chart
 
 import (
-	"encoding/json"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/nacelle-k8s/nacelle/test/rig"
 	"github.com/nacelle-k8s/nacelle/test/upstream"
-	"github.com/nacelle-k8s/nacelle/test/upstream/toolcache"
 )
 
 // Later releases need a newer Go than go.mod asks for, even to be downloaded.
@@ -61,13 +58,9 @@ func checkMonitoringNames(t *testing.T, r release, objects manifest) {
 	}
 }
 
-// gatewayCRDs returns a folder in the module cache. Go runs outside the repository, to leave go.sum alone.
+// gatewayCRDs returns a folder in the module cache.
 func gatewayCRDs(t *testing.T) string {
-	download := exec.Command("go", "mod", "download", "-json", gatewayAPI)
-	download.Dir = t.TempDir()
-	described, err := toolcache.Output(download)
+	module, err := upstream.Download(gatewayAPI)
 	must(t, err)
-	var module upstream.Module
-	must(t, json.Unmarshal([]byte(described), &module))
 	return filepath.Join(module.Dir, "config/crd/standard")
 }

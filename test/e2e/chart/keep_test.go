@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/nacelle-k8s/nacelle/test/rig"
+	"github.com/nacelle-k8s/nacelle/test/upstream"
 )
 
 // TestATenantIsKeptUntilItIsPurged checks that a tenant's data and identity survive uninstalls, until the documented purge.
@@ -90,7 +92,7 @@ func TestATenantIsKeptUntilItIsPurged(t *testing.T) {
 	})
 
 	h.Must(rig.Printed(h.Server.Shell(fmt.Sprintf("export KUBECONFIG=%s PATH=%s:$PATH; %s",
-		rig.Kubeconfig, rig.RepoPath(t, ".tools/bin"), documentedPurge(t)))))
+		rig.Kubeconfig, filepath.Dir(upstream.Kubectl(t)), documentedPurge(t)))))
 	h.Eventually("nothing to be left", func() error {
 		if left := h.InTenants("get", "all,pvc,secrets,roles,networkpolicies", "-o", "name"); left != "" {
 			return errors.New(left)

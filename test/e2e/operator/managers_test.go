@@ -57,7 +57,7 @@ func (m manager) components(t *testing.T) string {
 }
 
 func clusterAPISource(t *testing.T) string {
-	source, err := toolcache.Output(exec.Command("go", "-C", rig.RepoPath(t, "test/tools"), "list", "-m", "-f={{.Dir}}", clusterAPIModule))
+	source, err := toolcache.Output(toolcache.GoOutside(rig.RepoPath(t, "test/tools"), "list", "-m", "-f={{.Dir}}", clusterAPIModule))
 	want.NoError(t, err)
 	return source
 }

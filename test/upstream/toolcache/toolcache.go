@@ -49,6 +49,14 @@ func Locked(path string, work func() error) (err error) {
 	return work()
 }
 
+// GoOutside returns a go command that runs in dir, which is outside the main module. `make KUBERNETES=1.N` names a module file
+// in GOFLAGS, and only the main module may use that.
+func GoOutside(dir string, args ...string) *exec.Cmd {
+	cmd := exec.Command("go", args...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOFLAGS=-trimpath -buildvcs=false")
+	return cmd
+}
+
 // Output runs a command and returns what it printed, trimmed. A failure quotes
 // the command and its standard error.
 func Output(cmd *exec.Cmd) (string, error) {

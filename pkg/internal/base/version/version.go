@@ -6,9 +6,6 @@ package version
 
 import "runtime/debug"
 
-// Kubernetes is the version of the embedded Kubernetes. A test checks that it matches go.mod.
-const Kubernetes = "v1.37.3"
-
 // release is Nacelle's version, set with the linker's -X flag. After `go install` it is empty, and the build info is
 // used instead.
 var release string
