@@ -5,11 +5,12 @@ export GOFLAGS := -trimpath -buildvcs=false
 # KUBERNETES picks the minor version to build and test. Each one other than go.mod's has a module file and a build tag.
 DEFAULT_KUBERNETES := $(shell sed -n 's|^[[:space:]]*k8s.io/kubernetes v\(1\.[0-9]*\).*|\1|p' go.mod)
 KUBERNETES := $(DEFAULT_KUBERNETES)
+OTHER_MINORS := $(basename $(notdir $(wildcard kubernetes/*.mod)))
 BIN := bin
 ifneq ($(KUBERNETES),$(DEFAULT_KUBERNETES))
 MODFILE := $(CURDIR)/kubernetes/$(KUBERNETES).mod
 ifeq ($(wildcard $(MODFILE)),)
-$(error KUBERNETES must be one of $(sort $(DEFAULT_KUBERNETES) $(basename $(notdir $(wildcard kubernetes/*.mod)))), not $(KUBERNETES))
+$(error KUBERNETES must be one of $(sort $(DEFAULT_KUBERNETES) $(OTHER_MINORS)), not $(KUBERNETES))
 endif
 MINOR_TAG := kubernetes$(KUBERNETES)
 BIN := bin/$(KUBERNETES)
@@ -127,6 +128,11 @@ cluster-api: build lab-tools ## Run the operator under the real Cluster API, and
 
 moves: build lab-tools ## Move a management cluster and a tenant, and import a kubeadm cluster; RUN picks tests
 	$(LAB_TEST) -p 1 -vet=off -tags lab,long,$(MINOR_TAG) -timeout 60m -v -run '$(or $(RUN),^TestMove|^TestImport)' ./test/e2e/operator ./test/e2e/moves
+
+upgrades: build lab-tools ## Upgrade tenants and workers through every minor version, and from the last release; RUN picks tests
+	$(foreach minor,$(OTHER_MINORS),$(MAKE) build KUBERNETES=$(minor) &&) true
+	NACELLE_TEST_MINORS='$(CURDIR)/bin$(subst $(SPACE),,$(OTHER_MINORS:%=:$(CURDIR)/bin/%))' \
+		$(LAB_TEST) -p 1 -vet=off -tags lab,long,$(MINOR_TAG) -timeout 2h -v -run '$(RUN)' ./test/e2e/upgrades ./test/e2e/released
 
 machines: build lab-tools ## Boot virtual machines under QEMU, by cloud-init and by Cluster API; run it alone; RUN picks tests
 	test/install-lab.sh machines

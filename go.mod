@@ -67,6 +67,7 @@ require (
 	sigs.k8s.io/cluster-api v1.14.2
 	sigs.k8s.io/cluster-api/api v1.14.2
 	sigs.k8s.io/controller-runtime v0.25.3
+	sigs.k8s.io/iptables-wrappers v1.0.0
 	sigs.k8s.io/yaml v1.6.0
 )
 

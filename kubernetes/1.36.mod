@@ -1,4 +1,4 @@
-// Written by `make minors` from the go.mod with SHA-256 a6fb4b5abe347ac0cc3f792f058fc5932c85a9366d05e5b65ad1dbe423eb0a6b.
+// Written by `make minors` from the go.mod with SHA-256 ff170fb7bb725f8d6500c69bfd36b89870f879b891af1a27b33b5f9547f10390.
 
 module github.com/nacelle-k8s/nacelle
 
@@ -65,10 +65,11 @@ require (
 	k8s.io/kubernetes v1.36.8
 	k8s.io/pod-security-admission v0.36.8
 	k8s.io/sample-apiserver v0.36.8
-	k8s.io/utils v0.0.0-20260210185600-b8788abfbbc2
+	k8s.io/utils v0.0.0-20260626114624-be93311217bd
 	sigs.k8s.io/cluster-api v1.14.2
 	sigs.k8s.io/cluster-api/api v1.14.2
 	sigs.k8s.io/controller-runtime v0.24.1
+	sigs.k8s.io/iptables-wrappers v1.0.0
 	sigs.k8s.io/yaml v1.6.0
 )
 

@@ -1,4 +1,4 @@
-// Written by `make minors` from the go.mod with SHA-256 a6fb4b5abe347ac0cc3f792f058fc5932c85a9366d05e5b65ad1dbe423eb0a6b.
+// Written by `make minors` from the go.mod with SHA-256 ff170fb7bb725f8d6500c69bfd36b89870f879b891af1a27b33b5f9547f10390.
 
 module github.com/nacelle-k8s/nacelle
 
@@ -72,6 +72,7 @@ require (
 	sigs.k8s.io/cluster-api v1.14.2
 	sigs.k8s.io/cluster-api/api v1.14.2
 	sigs.k8s.io/controller-runtime v0.25.3
+	sigs.k8s.io/iptables-wrappers v1.0.0
 	sigs.k8s.io/yaml v1.6.0
 )
 
@@ -246,7 +247,6 @@ require (
 	k8s.io/streaming v0.38.0-rc.0 // indirect
 	k8s.io/system-validators v1.12.1 // indirect
 	sigs.k8s.io/apiserver-network-proxy/konnectivity-client v0.37.1 // indirect
-	sigs.k8s.io/iptables-wrappers v1.0.0 // indirect
 	sigs.k8s.io/json v0.0.0-20250730193827-2d320260d730 // indirect
 	sigs.k8s.io/knftables v0.0.22 // indirect
 	sigs.k8s.io/kustomize/api v0.21.3 // indirect

@@ -18,9 +18,6 @@ import (
 	"github.com/nacelle-k8s/nacelle/test/upstream/toolcache"
 )
 
-// conformanceTests is the number of conformance tests in the pinned Kubernetes version.
-const conformanceTests = 462
-
 // slice lists the tests that CI runs: webhooks, DNS, Services and exec.
 var slice = []string{
 	"AdmissionWebhook .* should be able to deny pod and configmap creation",
@@ -44,8 +41,8 @@ var slice = []string{
 func TestConformance(t *testing.T) {
 	focus := os.Getenv("FOCUS")
 	ran := run(t, focus, images.Conformance(t))
-	if focus == "" && ran != conformanceTests {
-		t.Errorf("%d tests ran, want %d", ran, conformanceTests)
+	if all := len(listedTests(t)); focus == "" && ran != all {
+		t.Errorf("%d tests ran, want %d", ran, all)
 	}
 }
 
@@ -62,7 +59,7 @@ func run(t *testing.T, focus string, suiteImages []images.Image) int {
 	if err != nil {
 		t.Fatal(err)
 	}
-	reports := filepath.Join(root, ".artifacts", "conformance")
+	reports := filepath.Join(root, ".artifacts", "conformance", upstream.Kubernetes(t).Minor(0))
 	ginkgo, suite, kubectl := upstream.Ginkgo(t), upstream.E2E(t), upstream.Kubectl(t)
 
 	c := rig.Start(t, "--agent-image", rig.AgentImage)

@@ -22,7 +22,7 @@ import (
 // how each function differs from them. Make Nacelle fit, and then record the new version here.
 var (
 	// The newest comes last. A minor version that isn't listed yet is compared with that one.
-	reviewedKubernetes = []string{"v1.37.2"}
+	reviewedKubernetes = []string{"v1.36.8", "v1.37.3", "v1.38.0-rc.0"}
 	reviewedOthers     = map[string]string{etcdModule: "v3.7.4", clusterAPIModule: "v1.14.2"}
 )
 

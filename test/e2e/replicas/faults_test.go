@@ -75,8 +75,8 @@ func TestPartitionsAndRollingRestarts(t *testing.T) {
 		f.Helm("--set", "podAnnotations.round=two")
 		f.Hosting.InTenants("rollout", "status", "statefulset/ha")
 	})
-	if len(seen.failedReads) > 0 {
-		t.Errorf("reads failed in a rolling restart: %v", seen.failedReads)
+	if len(seen.FailedReads) > 0 {
+		t.Errorf("reads failed in a rolling restart: %v", seen.FailedReads)
 	}
 	for ordinal := range 3 {
 		if log := f.Hosting.InTenants("logs", f.PodName(ordinal)); strings.Contains(log, "Joining") {

@@ -18,12 +18,15 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/nacelle-k8s/nacelle/test/apiload"
 	"github.com/nacelle-k8s/nacelle/test/rig"
 )
 
+const requestTimeout = 3 * time.Second
+
 type fixture struct {
 	*rig.Tenant
-	load   *load
+	load   *apiload.Load
 	probes int
 }
 
@@ -31,7 +34,7 @@ func start(t *testing.T, replicas int, helmArgs ...string) *fixture {
 	f := &fixture{Tenant: rig.StartHosting(t, 3).Tenant("ha")}
 	f.Helm(append(append(f.AtNodePort(), helmArgs...), "--set", fmt.Sprintf("replicas=%d,cluster.dns=false", replicas), "--wait")...)
 	f.Connect()
-	f.Kubectl("create", "namespace", loadNamespace)
+	f.Kubectl("create", "namespace", apiload.Namespace)
 	// This node has no kubelet: it exists only for the scheduler. The probe pods tolerate its taints.
 	f.Apply(`
 apiVersion: v1
@@ -39,8 +42,8 @@ kind: Node
 metadata: {name: imaginary, labels: {imaginary: "true"}}
 status: {allocatable: {pods: "1000"}, capacity: {pods: "1000"}}
 `)
-	f.load = startLoad(t.Context(), f.Config)
-	t.Cleanup(f.load.stop)
+	f.load = apiload.Start(t.Context(), f.Config, requestTimeout)
+	t.Cleanup(f.load.Stop)
 	f.awaitHealthy(replicas)
 	return f
 }
@@ -159,52 +162,46 @@ func (f *fixture) awaitScheduling() {
 // checkNothingLost looks for every acknowledged write, on each replica.
 func (f *fixture) checkNothingLost(replicas int) {
 	f.T.Helper()
-	written := f.load.written()
+	written := f.load.Written()
 	for ordinal := range replicas {
-		stored := map[string]bool{}
 		f.Eventually("the list of writes", func() error {
 			client, err := f.direct(ordinal)
 			if err != nil {
 				return err
 			}
-			list, err := client.CoreV1().ConfigMaps(loadNamespace).List(f.Context(), metav1.ListOptions{})
-			for _, configMap := range list.Items {
-				stored[configMap.Name] = true
+			missing, err := apiload.Missing(f.Context(), client, written)
+			if len(missing) > 0 {
+				f.T.Fatalf("replica %d lacks the acknowledged writes %s", ordinal, missing)
 			}
 			return err
 		})
-		for _, name := range written {
-			if !stored[name] {
-				f.T.Fatalf("replica %d lacks the acknowledged write %s", ordinal, name)
-			}
-		}
 	}
 }
 
 // step calls do, and waits until the tenant is healthy again with that many replicas. It checks that no write was
 // lost, and returns what the load saw.
-func (f *fixture) step(name string, replicas int, do func()) tally {
+func (f *fixture) step(name string, replicas int, do func()) apiload.Tally {
 	f.T.Helper()
-	f.load.take()
+	f.load.Take()
 	began := time.Now()
 	do()
 	f.awaitHealthy(replicas)
 	recovery := time.Since(began)
 	f.awaitScheduling()
-	before := len(f.load.written())
+	before := len(f.load.Written())
 	f.Eventually("writes to go on", func() error {
-		if len(f.load.written()) < before+30 {
+		if len(f.load.Written()) < before+30 {
 			return errors.New("too few")
 		}
 		return nil
 	})
 	f.checkNothingLost(replicas)
-	seen := f.load.take()
+	seen := f.load.Take()
 	f.T.Logf("%s: healthy after %s; %s", name, recovery.Round(100*time.Millisecond), seen)
 	return seen
 }
 
-func (f *fixture) scale(replicas int) tally {
+func (f *fixture) scale(replicas int) apiload.Tally {
 	f.T.Helper()
 	return f.step(fmt.Sprint("scale to ", replicas), replicas, func() { f.Helm("--set", fmt.Sprint("replicas=", replicas)) })
 }

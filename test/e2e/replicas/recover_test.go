@@ -58,7 +58,7 @@ func (f *fixture) awaitUnready(ordinal int, reason string) {
 func (f *fixture) recoverFromTheSurvivor() {
 	const survivor = 2
 	f.Must(rig.Refused(f.Nacelle(survivor, "sidecar", "recover"), "nothing to recover"))
-	f.load.stop()
+	f.load.Stop()
 	f.checkNothingLost(3)
 	before, err := f.Client.CoreV1().Namespaces().List(f.Context(), metav1.ListOptions{})
 	f.Must(err)

@@ -31,7 +31,8 @@ const remainingSteps = `Kubernetes %[1]s is at %[2]s. What is left to do:
   3. Make Nacelle fit those functions, and then record %[2]s in test/upstream/reviewed_test.go.
   4. In pkg/internal/shared/upstreamflags, decide whether each new flag is honoured, refused, or allowed with a warning.
      Then NACELLE_TEST_UPDATE=1 make test KUBERNETES=%[1]s rewrites the lists of names.
-  5. make conformance robustness upgrades bench KUBERNETES=%[1]s
+  5. make conformance robustness bench KUBERNETES=%[1]s
+     make upgrades
   6. Update the versions in docs/guides/upgrades.md, and the results in docs/concepts.
 `
 

@@ -4,25 +4,20 @@ import (
 	"fmt"
 
 	extensions "k8s.io/apiextensions-apiserver/pkg/apiserver"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/apimachinery/pkg/runtime/serializer/cbor"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/apiserver/pkg/authentication/request/union"
 	"k8s.io/apiserver/pkg/endpoints/discovery/aggregated"
 	openapinames "k8s.io/apiserver/pkg/endpoints/openapi"
-	"k8s.io/apiserver/pkg/features"
 	genericserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/filters"
 	serverstorage "k8s.io/apiserver/pkg/server/storage"
-	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/apiserver/pkg/util/openapi"
 	"k8s.io/client-go/kubernetes"
 	aggregatorscheme "k8s.io/kube-aggregator/pkg/apiserver/scheme"
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
 	"k8s.io/kubernetes/pkg/controlplane"
-	controlplaneserver "k8s.io/kubernetes/pkg/controlplane/apiserver"
 	generatedopenapi "k8s.io/kubernetes/pkg/generated/openapi"
 	"k8s.io/kubernetes/pkg/kubeapiserver"
 	kubeoptions "k8s.io/kubernetes/pkg/kubeapiserver/options"
@@ -36,11 +31,7 @@ import (
 // a fifth of the start on two RSA keys for the loopback certificate. Its code for flags that Nacelle reserves is left out.
 func (s *Server) newGenericConfig() (*genericserver.Config, *serverstorage.DefaultStorageFactory, error) {
 	opts := s.options
-	codecs := legacyscheme.Codecs
-	if utilfeature.DefaultFeatureGate.Enabled(features.CBORServingAndStorage) {
-		codecs = serializer.NewCodecFactory(legacyscheme.Scheme, serializer.WithSerializer(cbor.NewSerializerInfo))
-	}
-	generic := genericserver.NewConfig(codecs)
+	generic := genericserver.NewConfig(builtInCodecs())
 	generic.Flagz = opts.Flagz
 	generic.AggregatedDiscoveryGroupManager = aggregated.NewResourceManager("apis")
 	generic.LongRunningFunc = filters.BasicLongRunningRequestCheck(
@@ -123,9 +114,7 @@ func (s *Server) applyAccessControl(generic *genericserver.Config, client kubern
 	}
 	inProcess := authenticator.RequestFunc(inprocess.Authenticate)
 	generic.Authentication.Authenticator = union.New(inProcess, generic.Authentication.Authenticator)
-	generic.Authorization.Authorizer, generic.RuleResolver, _, err = controlplaneserver.BuildAuthorizer(
-		ctx, s.options.CompletedOptions, nil, generic.APIServerID, s.informers)
-	if err != nil {
+	if err := s.applyAuthorizer(ctx, generic, client); err != nil {
 		return fmt.Errorf("authorization: %w", err)
 	}
 	return nil

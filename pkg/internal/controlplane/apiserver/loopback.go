@@ -8,10 +8,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apiserver/pkg/features"
 	genericserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
-	"k8s.io/apiserver/pkg/util/feature"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/pki"
 )
@@ -55,8 +53,7 @@ type loopbackTransport struct {
 }
 
 func (l loopbackTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	// Without this gate, as before Kubernetes 1.37, upstream resolves a webhook's Service only when it dials.
-	if request.URL.Host == "kubernetes.default.svc:443" && !feature.DefaultFeatureGate.Enabled(features.WebhookRoundTripLoadBalancing) {
+	if request.URL.Host == "kubernetes.default.svc:443" && !resolvesWebhooksEarly() {
 		request = request.Clone(request.Context())
 		request.URL.Host = l.host
 	}

@@ -5,7 +5,6 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/keyutil"
-	"k8s.io/klog/v2"
 	manager "k8s.io/kubernetes/cmd/kube-controller-manager/app"
 	"k8s.io/kubernetes/cmd/kube-controller-manager/names"
 	accountcontroller "k8s.io/kubernetes/pkg/controller/serviceaccount"
@@ -32,7 +31,7 @@ func newLegacyTokenController(
 		return nil, err
 	}
 	core := shared.InformerFactory.Core().V1()
-	controller, err := accountcontroller.NewTokensController(klog.FromContext(ctx), core.ServiceAccounts(), core.Secrets(), root,
+	controller, err := accountcontroller.NewTokensController(loggingArgument(ctx), core.ServiceAccounts(), core.Secrets(), root,
 		accountcontroller.TokensControllerOptions{TokenGenerator: generator, RootCA: cas})
 	return customController{names.ServiceAccountTokenController, func(ctx context.Context) {
 		controller.Run(ctx, int(shared.ComponentConfig.SAController.ConcurrentSATokenSyncs))

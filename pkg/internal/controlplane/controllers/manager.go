@@ -107,7 +107,7 @@ func (b *managerBuilder) build(
 	case names.PersistentVolumeBinderController:
 		return newVolumeBinder(ctx, shared)
 	case names.ValidatingAdmissionPolicyStatusController:
-		if controller, ok := b.tuner.PolicyStatusController(shared); ok {
+		if controller, ok := b.tuner.PolicyStatusController(ctx, shared); ok {
 			return controller, nil
 		}
 	case names.ServiceAccountTokenController:

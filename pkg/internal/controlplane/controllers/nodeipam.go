@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	managerapp "k8s.io/controller-manager/app"
-	"k8s.io/controller-manager/pkg/clientbuilder"
 	"k8s.io/kubernetes/cmd/kube-controller-manager/names"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
@@ -24,12 +23,12 @@ import (
 
 // ipamClients builds the clients of the node IPAM controller.
 type ipamClients struct {
-	clientbuilder.ControllerClientBuilder
+	clientBuilder
 	pods cluster.Ranges
 }
 
 func (c ipamClients) Client(name string) (kubernetes.Interface, error) {
-	client, err := c.ControllerClientBuilder.Client(name)
+	client, err := c.clientBuilder.Client(name)
 	return ipamClient{client, c.pods}, err
 }
 

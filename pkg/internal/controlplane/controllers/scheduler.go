@@ -48,8 +48,7 @@ func (c *Controllers) buildScheduler(ctx context.Context, loopback *rest.Config,
 	broadcaster := events.NewEventBroadcasterAdapterWithContext(ctx, eventClient)
 	context.AfterFunc(ctx, broadcaster.Shutdown)
 	untyped := dynamicinformer.NewDynamicSharedInformerFactory(dynamicClient, 0)
-	sched, err := scheduler.New(ctx, client, typed, untyped,
-		func(name string) events.EventRecorderLogger { return broadcaster.NewRecorder(name) },
+	options := append(newerSchedulerOptions(cfg),
 		scheduler.WithKubeConfig(clientConfig),
 		scheduler.WithComponentConfigVersion(cfg.APIVersion),
 		scheduler.WithProfiles(cfg.Profiles...),
@@ -60,6 +59,8 @@ func (c *Controllers) buildScheduler(ctx context.Context, loopback *rest.Config,
 		scheduler.WithPodMaxBackoffSeconds(cfg.PodMaxBackoffSeconds),
 		scheduler.WithPodMaxInUnschedulablePodsDuration(c.schedulerOptions.Deprecated.PodMaxInUnschedulablePodsDuration),
 	)
+	newRecorder := func(name string) events.EventRecorderLogger { return broadcaster.NewRecorder(name) }
+	sched, err := scheduler.New(ctx, client, typed, untyped, newRecorder, options...)
 	if err != nil {
 		return nil, err
 	}

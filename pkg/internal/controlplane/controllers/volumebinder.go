@@ -32,7 +32,7 @@ func newVolumeBinder(ctx context.Context, shared manager.ControllerContext) (man
 		return nil, err
 	}
 	core := shared.InformerFactory.Core().V1()
-	binder, err := persistentvolume.NewController(ctx, persistentvolume.ControllerParameters{
+	parameters := persistentvolume.ControllerParameters{
 		KubeClient:                client,
 		VolumePlugins:             plugins,
 		SyncPeriod:                config.PVClaimBinderSyncPeriod.Duration,
@@ -42,6 +42,10 @@ func newVolumeBinder(ctx context.Context, shared manager.ControllerContext) (man
 		ClaimInformer:             core.PersistentVolumeClaims(),
 		PodInformer:               core.Pods(),
 		NodeInformer:              core.Nodes(),
-	})
+	}
+	if err := addMetricsPlugins(ctx, &parameters, config.VolumeConfiguration); err != nil {
+		return nil, err
+	}
+	binder, err := persistentvolume.NewController(ctx, parameters)
 	return customController{names.PersistentVolumeBinderController, binder.Run}, err
 }

@@ -13,7 +13,6 @@ import (
 	"k8s.io/client-go/informers/events"
 	"k8s.io/client-go/informers/extensions"
 	"k8s.io/client-go/informers/flowcontrol"
-	"k8s.io/client-go/informers/lifecycle"
 	"k8s.io/client-go/informers/networking"
 	"k8s.io/client-go/informers/node"
 	"k8s.io/client-go/informers/policy"
@@ -43,7 +42,6 @@ func (g viewGroups) Discovery() discovery.Interface       { return discovery.New
 func (g viewGroups) Events() events.Interface             { return events.New(g.view, "", nil) }
 func (g viewGroups) Extensions() extensions.Interface     { return extensions.New(g.view, "", nil) }
 func (g viewGroups) Flowcontrol() flowcontrol.Interface   { return flowcontrol.New(g.view, "", nil) }
-func (g viewGroups) Lifecycle() lifecycle.Interface       { return lifecycle.New(g.view, "", nil) }
 func (g viewGroups) Networking() networking.Interface     { return networking.New(g.view, "", nil) }
 func (g viewGroups) Node() node.Interface                 { return node.New(g.view, "", nil) }
 func (g viewGroups) Policy() policy.Interface             { return policy.New(g.view, "", nil) }

@@ -34,11 +34,9 @@ func (v *View) Close() (wait func()) {
 		utilruntime.HandleError(r.detach())
 	}
 	return func() {
-		for _, r := range ended {
-			if r.attached != nil {
-				utilruntime.HandleError(cache.ShutDownEventHandler(r.informer, r.attached))
-			}
-		}
+		v.calls.Lock()
+		defer v.calls.Unlock()
+		v.callsEnded = true
 	}
 }
 
@@ -73,7 +71,7 @@ func (i viewInformer) add(
 		options.ResyncPeriod = &v.resync
 	}
 	added := &registration{
-		informer: i.SharedIndexInformer, handler: recoveringHandler{handler, v.recoverPanic}, options: options,
+		informer: i.SharedIndexInformer, handler: viewHandler{handler, v}, options: options,
 		release: release, synced: make(chan struct{}), detached: make(chan struct{}),
 	}
 	v.mu.Lock()
@@ -145,23 +143,28 @@ func (r *registration) HasSyncedChecker() cache.DoneChecker { return r }
 func (r *registration) Name() string                        { return "a handler of a shared informer" }
 func (r *registration) Done() <-chan struct{}               { return r.synced }
 
-// recoveringHandler passes a panic in an event handler to the controller's supervisor, so that it doesn't end the process.
-type recoveringHandler struct {
-	handler      cache.ResourceEventHandler
-	recoverPanic func()
+// viewHandler calls an event handler until its view is closed. It passes a panic to the controller's supervisor, so that
+// the panic doesn't end the process.
+type viewHandler struct {
+	handler cache.ResourceEventHandler
+	view    *View
 }
 
-func (h recoveringHandler) OnAdd(object any, isInInitialList bool) {
-	defer h.recoverPanic()
-	h.handler.OnAdd(object, isInInitialList)
+func (h viewHandler) OnAdd(object any, isInInitialList bool) {
+	h.call(func() { h.handler.OnAdd(object, isInInitialList) })
 }
 
-func (h recoveringHandler) OnUpdate(before, after any) {
-	defer h.recoverPanic()
-	h.handler.OnUpdate(before, after)
+func (h viewHandler) OnUpdate(before, after any) {
+	h.call(func() { h.handler.OnUpdate(before, after) })
 }
 
-func (h recoveringHandler) OnDelete(object any) {
-	defer h.recoverPanic()
-	h.handler.OnDelete(object)
+func (h viewHandler) OnDelete(object any) { h.call(func() { h.handler.OnDelete(object) }) }
+
+func (h viewHandler) call(handle func()) {
+	h.view.calls.RLock()
+	defer h.view.calls.RUnlock()
+	defer h.view.recoverPanic()
+	if !h.view.callsEnded {
+		handle()
+	}
 }

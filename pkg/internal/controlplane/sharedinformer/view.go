@@ -26,6 +26,10 @@ type View struct {
 	recoverPanic func()
 	forScheduler bool
 
+	// calls is held for reading during each call of a handler. It guards callsEnded.
+	calls      sync.RWMutex
+	callsEnded bool
+
 	mu            sync.Mutex
 	used          map[cache.SharedIndexInformer]bool
 	registrations []*registration

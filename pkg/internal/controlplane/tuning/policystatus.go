@@ -20,21 +20,21 @@ import (
 // PolicyStatusController builds a replacement for upstream's controller that type-checks ValidatingAdmissionPolicies.
 // The only difference is that it holds the 6 MiB of OpenAPI definitions only while it checks a policy.
 // If ok is false, the caller must build upstream's controller.
-func (t *Tuner) PolicyStatusController(shared manager.ControllerContext) (controller manager.Controller, ok bool) {
+func (t *Tuner) PolicyStatusController(ctx context.Context, shared manager.ControllerContext) (controller manager.Controller, ok bool) {
 	ok = t.try("on-demand schemas for admission policies", func() (err error) {
-		controller, err = newPolicyStatusController(shared)
+		controller, err = newPolicyStatusController(ctx, shared)
 		return err
 	})
 	return controller, ok
 }
 
-func newPolicyStatusController(shared manager.ControllerContext) (manager.Controller, error) {
+func newPolicyStatusController(ctx context.Context, shared manager.ControllerContext) (manager.Controller, error) {
 	client, err := shared.NewClient(names.ValidatingAdmissionPolicyStatusController)
 	if err != nil {
 		return nil, err
 	}
 	schemas := &onDemandSchemas{others: &resolver.ClientDiscoveryResolver{Discovery: client.Discovery()}}
-	controller, err := validatingadmissionpolicystatus.NewController(
+	controller, err := newUpstreamPolicyStatusController(ctx,
 		shared.InformerFactory.Admissionregistration().V1().ValidatingAdmissionPolicies(),
 		client.AdmissionregistrationV1().ValidatingAdmissionPolicies(),
 		&validating.TypeChecker{SchemaResolver: schemas, RestMapper: shared.RESTMapper})

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
 	"k8s.io/apiserver/pkg/storage/value/encrypt/identity"
 	"k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/memory"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/tuning/watchcache"
@@ -89,14 +88,10 @@ func decoratorName(decorator generic.StorageDecorator) string {
 	return goruntime.FuncForPC(reflect.ValueOf(decorator).Pointer()).Name()
 }
 
-// newStorage is a generic.StorageDecorator. It ignores the indexes, which only make upstream's cache faster.
-func (w *WatchCaches) newStorage(config *storagebackend.ConfigForResource, prefix string, _ func(runtime.Object) (string, error),
-	newObject, newList func() runtime.Object, attributes storage.AttrFunc, _ storage.IndexerFuncs, _ *cache.Indexers,
+// cacheOver returns a cache over upstream's etcd storage. closeStore is called when the cache is no longer needed.
+func (w *WatchCaches) cacheOver(store storage.Interface, closeStore func(), config *storagebackend.ConfigForResource, prefix string,
+	newObject, newList func() runtime.Object, attributes storage.AttrFunc,
 ) (storage.Interface, factory.DestroyFunc, error) {
-	store, closeStore, err := generic.NewRawStorage(config, newObject, newList, prefix)
-	if err != nil {
-		return nil, nil, err
-	}
 	transformer := config.Transformer
 	if transformer == nil {
 		transformer = identity.NewEncryptCheckTransformer()

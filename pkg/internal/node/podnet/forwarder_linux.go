@@ -9,7 +9,7 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
-	"k8s.io/kubernetes/pkg/util/iptables"
+	"sigs.k8s.io/iptables-wrappers/pkg/iptables"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"

@@ -2,11 +2,12 @@ package podnet
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 
-	"k8s.io/kubernetes/pkg/util/iptables"
+	"sigs.k8s.io/iptables-wrappers/pkg/iptables"
 )
 
 // hostPortChains are shared by all containers that have a host port. The portmap plugin creates them, and never removes them.
@@ -16,14 +17,15 @@ var hostPortChains = []string{"CNI-HOSTPORT-DNAT", "CNI-HOSTPORT-SETMARK", "CNI-
 // Such a container may be Podman's or nerdctl's.
 func RemoveHostPortChains() error {
 	var problems []error
-	for _, tool := range []iptables.Interface{iptables.New(iptables.ProtocolIPv4), iptables.New(iptables.ProtocolIPv6)} {
-		if exists, _ := tool.ChainExists(iptables.TableNAT, iptables.Chain(hostPortChains[0])); !exists {
+	ctx := context.Background()
+	for _, tool := range iptables.NewBestEffort(ctx, iptables.UseInstalledMode) {
+		if exists, _ := tool.ChainExists(ctx, iptables.TableNAT, iptables.Chain(hostPortChains[0])); !exists {
 			continue
 		}
 		var saved bytes.Buffer
-		err := tool.SaveInto(iptables.TableNAT, &saved)
+		err := tool.SaveInto(ctx, iptables.TableNAT, &saved)
 		if script := hostPortRemoval(saved.String()); err == nil && script != "" {
-			err = tool.RestoreAll([]byte(script), iptables.NoFlushTables, iptables.NoRestoreCounters)
+			err = tool.Restore(ctx, []byte(script))
 		}
 		problems = append(problems, err)
 	}

@@ -2,11 +2,12 @@ package podnet
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"net/netip"
 
-	"k8s.io/kubernetes/pkg/util/iptables"
+	"sigs.k8s.io/iptables-wrappers/pkg/iptables"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 )
@@ -37,10 +38,15 @@ func podRules(pods netip.Prefix) map[*chain][]string {
 // ensureRules replaces the rules in Nacelle's chains with those that rulesFor returns, once for the IP family of each
 // range. It appends the jumps to these chains, so that the rules of kube-proxy and of network policies come first.
 func ensureRules(ranges cluster.Ranges, rulesFor func(netip.Prefix) map[*chain][]string) error {
+	ctx := context.Background() // a stop must not leave a chain without its jump
 	for _, prefix := range ranges {
-		tool := iptables.New(iptables.ProtocolIPv4)
+		protocol := iptables.ProtocolIPv4
 		if prefix.Addr().Is6() {
-			tool = iptables.New(iptables.ProtocolIPv6)
+			protocol = iptables.ProtocolIPv6
+		}
+		tool, err := iptables.New(ctx, protocol, iptables.UseInstalledMode)
+		if err != nil {
+			return fmt.Errorf("iptables doesn't work for %s: %w", protocol, err)
 		}
 		for chain, rules := range rulesFor(prefix) {
 			var script bytes.Buffer
@@ -49,11 +55,11 @@ func ensureRules(ranges cluster.Ranges, rulesFor func(netip.Prefix) map[*chain][
 				fmt.Fprintf(&script, "-A %s %s\n", chain.name, rule)
 			}
 			script.WriteString("COMMIT\n")
-			if err := tool.RestoreAll(script.Bytes(), iptables.NoFlushTables, iptables.NoRestoreCounters); err != nil {
+			if err := tool.Restore(ctx, script.Bytes()); err != nil {
 				return fmt.Errorf("writing iptables chain %s: %w", chain.name, err)
 			}
 			for _, builtIn := range chain.from {
-				if _, err := tool.EnsureRule(iptables.Append, chain.table, builtIn, "-j", string(chain.name)); err != nil {
+				if _, err := tool.EnsureRule(ctx, iptables.Append, chain.table, builtIn, "-j", string(chain.name)); err != nil {
 					return err
 				}
 			}
@@ -65,15 +71,16 @@ func ensureRules(ranges cluster.Ranges, rulesFor func(netip.Prefix) map[*chain][
 // removeChains deletes the chains and the jumps to them, in both IP families. It skips chains that don't exist.
 func removeChains(chains []*chain) error {
 	var problems []error
-	for _, tool := range []iptables.Interface{iptables.New(iptables.ProtocolIPv4), iptables.New(iptables.ProtocolIPv6)} {
+	ctx := context.Background()
+	for _, tool := range iptables.NewBestEffort(ctx, iptables.UseInstalledMode) {
 		for _, chain := range chains {
-			if exists, _ := tool.ChainExists(chain.table, chain.name); !exists {
+			if exists, _ := tool.ChainExists(ctx, chain.table, chain.name); !exists {
 				continue
 			}
 			for _, builtIn := range chain.from {
-				problems = append(problems, tool.DeleteRule(chain.table, builtIn, "-j", string(chain.name)))
+				problems = append(problems, tool.DeleteRule(ctx, chain.table, builtIn, "-j", string(chain.name)))
 			}
-			problems = append(problems, tool.FlushChain(chain.table, chain.name), tool.DeleteChain(chain.table, chain.name))
+			problems = append(problems, tool.FlushChain(ctx, chain.table, chain.name), tool.DeleteChain(ctx, chain.table, chain.name))
 		}
 	}
 	return errors.Join(problems...)

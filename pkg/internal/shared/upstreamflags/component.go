@@ -25,6 +25,8 @@ type Component struct {
 	// setting is the Nacelle flag that passes arguments to the component, such as "etcd-arg".
 	setting string
 	flags   map[string]rule
+	// absent holds the flags that only other minor versions of Kubernetes have.
+	absent map[string]rule
 	// checkTogether finds values that are valid on their own but conflict with each other. It may be nil.
 	checkTogether func(values) error
 	// managed holds the values that this server gives to refused flags, in addition to the fixed values in the table.
@@ -88,7 +90,7 @@ func (c *Component) problems(args []config.Arg, sameVersion bool) (problems []er
 		flagRule, known := c.flags[arg.Name]
 		if !known {
 			if sameVersion {
-				problems = append(problems, unknownFlag(arg.Name))
+				problems = append(problems, c.unknownFlag(arg.Name))
 			}
 			continue
 		}
@@ -121,7 +123,12 @@ func (c *Component) mergeLists(args []config.Arg) (merged []config.Arg) {
 	return merged
 }
 
-func unknownFlag(name string) error {
+func (c *Component) unknownFlag(name string) error {
+	if flagRule, known := c.absent[name]; known && flagRule.removed != 0 {
+		return fmt.Errorf("unknown flag %q; Kubernetes %s removed it", name, flagRule.removed)
+	} else if known {
+		return fmt.Errorf("unknown flag %q; it needs a Nacelle with Kubernetes %s", name, flagRule.added)
+	}
 	for _, other := range allComponents() {
 		if flagRule, known := other.flags[name]; known && flagRule.refusal == "" {
 			return fmt.Errorf("unknown flag %q; it belongs to --%s", name, other.setting)

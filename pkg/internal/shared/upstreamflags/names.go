@@ -1,9 +1,10 @@
 package upstreamflags
 
 import (
-	_ "embed" // for the lists of names
+	"embed"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,23 +15,28 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 )
 
-// These files list the names that upstream knows, one per line. A locked feature gate is listed as NAME=VALUE.
+// nameFiles has a folder for each minor version. Its files list the names that upstream knows, one per line.
 // Tests compare each file with upstream, and rewrite it if NACELLE_TEST_UPDATE is set.
+//
+//go:embed names
+var nameFiles embed.FS
+
 var (
-	//go:embed names/admission-plugins.txt
-	admissionPluginNames string
-	//go:embed names/api-versions.txt
-	apiVersionNames string
-	//go:embed names/controllers.txt
-	controllerNames string
-	//go:embed names/feature-gates.txt
-	featureGateNames string
+	admissionPluginNames = readNames("admission-plugins.txt")
+	apiVersionNames      = readNames("api-versions.txt")
+	controllerNames      = readNames("controllers.txt")
+	// A locked feature gate is listed as NAME=VALUE.
+	featureGateNames = readNames("feature-gates.txt")
 	// Each line of this file is NAME STAGE DEFAULT, followed by the gates that the gate depends on.
-	//go:embed names/feature-gate-defaults.txt
-	featureGateDefaults string
-	//go:embed names/etcd-feature-gates.txt
-	etcdFeatureGateNames string
+	featureGateDefaults  = readNames("feature-gate-defaults.txt")
+	etcdFeatureGateNames = readNames("etcd-feature-gates.txt")
 )
+
+// readNames returns a file of the embedded minor version. It is empty for a new minor version until the tests have written it.
+func readNames(file string) string {
+	names, _ := nameFiles.ReadFile(path.Join("names", cluster.EmbeddedMinor.String(), file))
+	return string(names)
+}
 
 func isListed(names, name string) bool { return slices.Contains(strings.Fields(names), name) }
 

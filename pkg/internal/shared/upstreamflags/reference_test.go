@@ -2,7 +2,9 @@ package upstreamflags
 
 import (
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,8 +42,10 @@ func TestReferenceListsTheDecisions(t *testing.T) {
 func refusalsTable(component *Component) string {
 	var reasons []string
 	byReason := map[string][]string{}
-	for _, name := range component.Names() {
-		flagRule := component.flags[name]
+	ofAllMinors := maps.Clone(component.flags)
+	maps.Copy(ofAllMinors, component.absent)
+	for _, name := range slices.Sorted(maps.Keys(ofAllMinors)) {
+		flagRule := ofAllMinors[name]
 		if flagRule.refusal == "" {
 			continue
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/config"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 )
 
 // rule says how Nacelle treats one upstream flag. Each entry of a table starts from one of the types in types.go, which
@@ -13,6 +14,8 @@ type rule struct {
 	parse func(string) (string, error)
 	// isList is true if a repeated flag adds to the earlier value instead of replacing it.
 	isList bool
+	// added and removed are the minor versions in which the flag came and went. Each is zero if all supported ones agree.
+	added, removed cluster.Minor
 
 	// refusal says why the flag can't be set and what to use instead. It is empty for a flag that can be set.
 	refusal string

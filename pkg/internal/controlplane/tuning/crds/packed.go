@@ -19,6 +19,7 @@ import (
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	extensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	extensions "k8s.io/apiextensions-apiserver/pkg/apiserver"
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 )
 
@@ -63,7 +64,7 @@ func pack(crd *CRD) error {
 
 func isStructural(schema *extensionsv1.JSONSchemaProps) bool {
 	var internal apiextensions.JSONSchemaProps
-	if schema == nil || extensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(schema, &internal, nil) != nil {
+	if schema == nil || extensions.Scheme.Convert(schema, &internal, nil) != nil {
 		return false
 	}
 	converted, err := structural.NewStructural(&internal)

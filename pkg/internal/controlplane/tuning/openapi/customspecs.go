@@ -5,18 +5,12 @@ import (
 	"maps"
 
 	"k8s.io/apiextensions-apiserver/pkg/controller/openapi/builder"
-	"k8s.io/apiextensions-apiserver/pkg/features"
-	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/kube-openapi/pkg/spec3"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/logging"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/tuning/crds"
 )
-
-func builderOptions(v2 bool) builder.Options {
-	return builder.Options{V2: v2, IncludeSelectableFields: utilfeature.DefaultFeatureGate.Enabled(features.CustomResourceFieldSelectors)}
-}
 
 // leaveOut logs why a CRD isn't in a spec. As in upstream, one such CRD doesn't keep the others from being published.
 func leaveOut(crd *crds.CRD, reason error) {

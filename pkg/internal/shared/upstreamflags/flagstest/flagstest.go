@@ -4,6 +4,7 @@ package flagstest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/component-base/featuregate"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/config"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/upstreamflags"
 )
 
@@ -72,10 +74,10 @@ func CheckDefaults(t *testing.T, table *upstreamflags.Component, flags *pflag.Fl
 // NACELLE_TEST_UPDATE is set, it rewrites the file first.
 func CheckNames(t *testing.T, file string, names []string) {
 	t.Helper()
-	path := filepath.Join(moduleRoot(t), "pkg", "internal", "shared", "upstreamflags", "names", file)
+	path := filepath.Join(moduleRoot(t), "pkg", "internal", "shared", "upstreamflags", "names", cluster.EmbeddedMinor.String(), file)
 	wanted := strings.Join(sets.List(sets.New(names...)), "\n") + "\n"
 	if os.Getenv("NACELLE_TEST_UPDATE") != "" {
-		if err := os.WriteFile(path, []byte(wanted), 0o644); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(wanted), 0o644)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -84,7 +86,7 @@ func CheckNames(t *testing.T, file string, names []string) {
 	}
 }
 
-// GateNames lists feature gates in the format of upstreamflags/names/feature-gates.txt.
+// GateNames lists feature gates in the format of feature-gates.txt in upstreamflags/names.
 func GateNames(gates featuregate.MutableFeatureGate) (names []string) {
 	for name, spec := range gates.GetAll() {
 		if spec.LockToDefault {
@@ -96,7 +98,7 @@ func GateNames(gates featuregate.MutableFeatureGate) (names []string) {
 	return names
 }
 
-// GateDefaults lists feature gates in the format of upstreamflags/names/feature-gate-defaults.txt.
+// GateDefaults lists feature gates in the format of feature-gate-defaults.txt in upstreamflags/names.
 func GateDefaults(gates featuregate.MutableFeatureGate) (lines []string) {
 	dependencies := gates.Dependencies()
 	for name, spec := range gates.GetAll() {

@@ -1,0 +1,17 @@
+//go:build !kubernetes1.38
+
+package apiserver
+
+import (
+	"context"
+
+	genericserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/client-go/kubernetes"
+	controlplaneserver "k8s.io/kubernetes/pkg/controlplane/apiserver"
+)
+
+func (s *Server) applyAuthorizer(ctx context.Context, generic *genericserver.Config, _ kubernetes.Interface) (err error) {
+	generic.Authorization.Authorizer, generic.RuleResolver, _, err = controlplaneserver.BuildAuthorizer(
+		ctx, s.options.CompletedOptions, nil, generic.APIServerID, s.informers)
+	return err
+}

@@ -1,0 +1,29 @@
+//go:build lab && conformance
+
+package conformance
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/nacelle-k8s/nacelle/test/upstream"
+	"github.com/nacelle-k8s/nacelle/test/want"
+)
+
+// listedTest is an entry in upstream's list of conformance tests.
+type listedTest struct {
+	CodeName string
+	// Release names the versions that added and changed the test, such as "v1.21, v1.35".
+	Release string
+}
+
+func listedTests(t *testing.T) (tests []listedTest) {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(upstream.Kubernetes(t).Dir, "test/conformance/testdata/conformance.yaml"))
+	want.NoError(t, err)
+	want.NoError(t, yaml.Unmarshal(text, &tests))
+	return tests
+}
