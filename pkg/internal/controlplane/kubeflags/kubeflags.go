@@ -32,7 +32,7 @@ func ApplyFeatureGates() error {
 	if err := compatibility.DefaultComponentGlobalsRegistry.Set(); err != nil {
 		return fmt.Errorf("feature-gates: %w", err)
 	}
-	feature.DefaultMutableFeatureGate.AddMetrics()
+	addGateMetrics()
 	compatibility.DefaultComponentGlobalsRegistry.AddMetrics()
 	return nil
 }

@@ -25,7 +25,7 @@ func TestPolicyStatusController(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			tuner := newTestTuner(test.enabled)
-			_, ok := tuner.PolicyStatusController(manager.ControllerContext{
+			_, ok := tuner.PolicyStatusController(t.Context(), manager.ControllerContext{
 				ClientBuilder:   clientbuilder.SimpleControllerClientBuilder{ClientConfig: &rest.Config{}},
 				InformerFactory: test.factory,
 			})

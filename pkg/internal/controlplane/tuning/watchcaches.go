@@ -12,12 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/storage"
-	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
 	"k8s.io/apiserver/pkg/storage/value/encrypt/identity"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/memory"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/tuning/decorator"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/tuning/watchcache"
 )
 
@@ -74,7 +74,7 @@ func (i cacheInstaller) GetRESTOptions(resource schema.GroupResource, example ru
 	isCached := strings.Contains(name, ".StorageWithCacher.")
 	i.caches.replaced.Store(resource, isCached)
 	if isCached {
-		options.Decorator = i.caches.newStorage
+		options.Decorator = decorator.Func(i.caches.newStorage).Decorate
 		return options, nil
 	}
 	if name != decoratorName(generic.UndecoratedStorage) { // which means that the watch cache is off for this resource
@@ -84,21 +84,24 @@ func (i cacheInstaller) GetRESTOptions(resource schema.GroupResource, example ru
 	return options, nil
 }
 
-func decoratorName(decorator generic.StorageDecorator) string {
-	return goruntime.FuncForPC(reflect.ValueOf(decorator).Pointer()).Name()
+func decoratorName(build generic.StorageDecorator) string {
+	return goruntime.FuncForPC(reflect.ValueOf(build).Pointer()).Name()
 }
 
-// cacheOver returns a cache over upstream's etcd storage. closeStore is called when the cache is no longer needed.
-func (w *WatchCaches) cacheOver(store storage.Interface, closeStore func(), config *storagebackend.ConfigForResource, prefix string,
-	newObject, newList func() runtime.Object, attributes storage.AttrFunc,
-) (storage.Interface, factory.DestroyFunc, error) {
+// newStorage returns a cache over upstream's etcd storage. It ignores the indexes, which only make upstream's cache faster.
+func (w *WatchCaches) newStorage(args decorator.Arguments) (storage.Interface, factory.DestroyFunc, error) {
+	store, closeStore, err := args.PassTo(generic.UndecoratedStorage)
+	if err != nil {
+		return nil, nil, err
+	}
+	config := args.Config
 	transformer := config.Transformer
 	if transformer == nil {
 		transformer = identity.NewEncryptCheckTransformer()
 	}
 	cached, err := w.feed.NewCache(watchcache.Config{
-		Storage: store, Resource: config.GroupResource, Prefix: config.Prefix, ResourcePrefix: prefix, Codec: config.Codec,
-		Transformer: transformer, New: newObject, NewList: newList, Attributes: attributes, History: config.EventsHistoryWindow,
+		Storage: store, Resource: config.GroupResource, Prefix: config.Prefix, ResourcePrefix: args.Prefix, Codec: config.Codec,
+		Transformer: transformer, New: args.New, NewList: args.NewList, Attributes: args.Attributes, History: config.EventsHistoryWindow,
 	})
 	if err != nil {
 		closeStore()

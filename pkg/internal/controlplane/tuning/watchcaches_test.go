@@ -1,27 +1,21 @@
 package tuning
 
 import (
+	"reflect"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/server/options"
-	"k8s.io/apiserver/pkg/storage"
-	"k8s.io/apiserver/pkg/storage/storagebackend"
-	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
-	"k8s.io/client-go/tools/cache"
 
+	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/tuning/decorator"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/tuning/watchcache"
 	"github.com/nacelle-k8s/nacelle/test/want"
 )
 
-func otherDecorator(*storagebackend.ConfigForResource, string, func(runtime.Object) (string, error),
-	func() runtime.Object, func() runtime.Object, storage.AttrFunc, storage.IndexerFuncs, *cache.Indexers,
-) (storage.Interface, factory.DestroyFunc, error) {
-	return nil, nil, nil
-}
+// otherDecorator is neither upstream's nor Nacelle's. The test never calls it.
+var otherDecorator = reflect.MakeFunc(reflect.TypeFor[generic.StorageDecorator](), nil).Interface().(generic.StorageDecorator)
 
 func TestOnlyUpstreamsWatchCacheIsReplaced(t *testing.T) {
 	upstream := func(watchCache bool) generic.RESTOptionsGetter {
@@ -34,7 +28,7 @@ func TestOnlyUpstreamsWatchCacheIsReplaced(t *testing.T) {
 		served   bool
 		fallback string
 	}{
-		"the watch cache is on":  {upstream(true), new(WatchCaches).newStorage, true, ""},
+		"the watch cache is on":  {upstream(true), decorator.Func(nil).Decorate, true, ""},
 		"the watch cache is off": {upstream(false), generic.UndecoratedStorage, false, ""},
 		"another decorator":      {generic.RESTOptions{Decorator: otherDecorator}, otherDecorator, false, "not by StorageWithCacher"},
 	} {

@@ -148,11 +148,11 @@ func wantWarning(t *testing.T, line string, warnings []string, text string) {
 
 func TestFeaturesNeedWhatTheyDependOn(t *testing.T) {
 	for line, refusal := range map[string]string{
-		"":                                   "",
-		"feature-gates=WorkloadWithJob=true": "WorkloadWithJob depends on GenericWorkload",
-		"emulation-forward-compatible":       "needs an earlier version",
-		"feature-gates=AllAlpha=true":        "depends on GenericWorkload",
-		"feature-gates=AllBeta=true":         "runtime-config=coordination.k8s.io/v1beta1=true",
+		"": "",
+		"feature-gates=WorkloadWithJob=true,GenericWorkload=false":             "WorkloadWithJob depends on GenericWorkload",
+		"emulation-forward-compatible":                                         "needs an earlier version",
+		"feature-gates=AllAlpha=true,GenericWorkload=false":                    "depends on GenericWorkload",
+		"feature-gates=AllBeta=true":                                           "runtime-config=coordination.k8s.io/v1beta1=true",
 		"feature-gates=AllBeta=true runtime-config=api/beta=true":              "",
 		"feature-gates=AllBeta=false":                                          "",
 		"feature-gates=AllAlpha=true,AllBeta=true runtime-config=api/all=true": "",

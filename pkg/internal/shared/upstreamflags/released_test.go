@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/test/want"
 )
 
@@ -57,7 +58,7 @@ func TestArgumentsThatTheReleaseAcceptedPass(t *testing.T) {
 			})
 		}
 	}
-	emulated := parseArgs(t, "emulated-version=1.36")
+	emulated := parseArgs(t, "emulated-version="+(cluster.EmbeddedMinor-1).String())
 	want.NoError(t, CheckGates(parseArgs(t, "emulation-forward-compatible"), emulated, emulated))
 }
 

@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/storage"
-	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/tuning/decorator"
 )
 
 // builtCRD holds what upstream builds from the real schemas of one CRD.
@@ -56,7 +56,7 @@ func (s *Server) buildCodecs(packed *CRD) (*builtCRD, error) {
 		return nil, err
 	}
 	editSchemas(crd, func(schema *extensionsv1.JSONSchemaProps) { schema.Description, schema.XValidations = "", nil })
-	built, err := s.build(crd, nil, noStorage)
+	built, err := s.build(crd, nil, decorator.Func(noStorage).Decorate)
 	if err != nil {
 		return nil, err
 	}
@@ -64,9 +64,7 @@ func (s *Server) buildCodecs(packed *CRD) (*builtCRD, error) {
 }
 
 // noStorage is the storage of a handler that never gets a request.
-func noStorage(*storagebackend.ConfigForResource, string, func(runtime.Object) (string, error),
-	func() runtime.Object, func() runtime.Object, storage.AttrFunc, storage.IndexerFuncs, *cache.Indexers,
-) (storage.Interface, factory.DestroyFunc, error) {
+func noStorage(decorator.Arguments) (storage.Interface, factory.DestroyFunc, error) {
 	return struct{ storage.Interface }{}, func() {}, nil
 }
 
@@ -100,15 +98,13 @@ func (s *builtCRD) recordStorage(getter generic.RESTOptionsGetter, newStorage ge
 	return optionsFunc(func(resource schema.GroupResource, example runtime.Object) (generic.RESTOptions, error) {
 		options, err := getter.GetRESTOptions(resource, example)
 		options.CountMetricPollPeriod = 0 // the storage that serves reads counts the objects
-		options.Decorator = func(config *storagebackend.ConfigForResource, prefix string, key func(runtime.Object) (string, error),
-			newObject, newList func() runtime.Object, attributes storage.AttrFunc, triggers storage.IndexerFuncs, indexers *cache.Indexers,
-		) (storage.Interface, factory.DestroyFunc, error) {
-			store, closeStorage, err := newStorage(config, prefix, key, newObject, newList, attributes, triggers, indexers)
+		options.Decorator = decorator.Func(func(args decorator.Arguments) (storage.Interface, factory.DestroyFunc, error) {
+			store, closeStorage, err := args.PassTo(newStorage)
 			if err == nil {
-				s.codecs[versionOf(newObject)], s.closeStorage = config.Codec, append(s.closeStorage, closeStorage)
+				s.codecs[versionOf(args.New)], s.closeStorage = args.Config.Codec, append(s.closeStorage, closeStorage)
 			}
 			return store, closeStorage, err
-		}
+		}).Decorate
 		return options, err
 	})
 }

@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/storage"
-	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
-	"k8s.io/client-go/tools/cache"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/tuning/decorator"
 )
 
 // optionsFunc is a function that implements generic.RESTOptionsGetter.
@@ -28,18 +28,17 @@ func (s *Server) StorageOptions() generic.RESTOptionsGetter {
 			return options, err
 		}
 		newStorage := options.Decorator
-		options.Decorator = func(config *storagebackend.ConfigForResource, prefix string, key func(runtime.Object) (string, error),
-			newObject, newList func() runtime.Object, attributes storage.AttrFunc, triggers storage.IndexerFuncs, indexers *cache.Indexers,
-		) (storage.Interface, factory.DestroyFunc, error) {
+		options.Decorator = decorator.Func(func(args decorator.Arguments) (storage.Interface, factory.DestroyFunc, error) {
 			// If the CRD has changed since upstream read it, upstream is about to replace this storage.
 			crd, err := s.upstream.Lister.Get(resource.String())
 			if err != nil {
 				return nil, nil, err
 			}
-			changed := *config
-			changed.Codec = &lazyCodec{server: s, crd: crd, version: versionOf(newObject), identifier: config.Codec.Identifier()}
-			return newStorage(&changed, prefix, key, newObject, newList, attributes, triggers, indexers)
-		}
+			changed := *args.Config
+			changed.Codec = &lazyCodec{server: s, crd: crd, version: versionOf(args.New), identifier: changed.Codec.Identifier()}
+			args.Config = &changed
+			return args.PassTo(newStorage)
+		}).Decorate
 		return options, nil
 	})
 }

@@ -26,7 +26,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/apis/example"
 	examplev1 "k8s.io/apiserver/pkg/apis/example/v1"
-	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/etcd3"
 	storagetesting "k8s.io/apiserver/pkg/storage/testing"
 	"k8s.io/apiserver/pkg/storage/value"
@@ -113,7 +112,7 @@ func newFixture(t *testing.T, memoryLimit int64) *fixture {
 	local, client := startEtcd(t)
 	f := &fixture{db: &faultyDatabase{Database: local}, client: client, transformer: &swappableTransformer{}}
 	f.lists = storagetesting.NewKubernetesRecorder(client.Kubernetes)
-	client.KV, client.Kubernetes = storagetesting.NewKVRecorder(client.KV, f.lists), f.lists
+	client.KV, client.Kubernetes = f.recordReads(client.KV), f.lists
 	f.setTransformer(storagetesting.NewPrefixTransformer([]byte("test!"), false))
 	feed, err := NewFeed(t.Context(), f.db, memoryLimit)
 	want.NoError(t, err)
@@ -130,14 +129,9 @@ func newFixture(t *testing.T, memoryLimit int64) *fixture {
 func (f *fixture) newCache(t *testing.T, feed *Feed, config Config) *Cache {
 	t.Helper()
 	config.Prefix, config.Transformer, config.History = "/registry", f.transformer, time.Minute
-	compactor, versioner := etcd3.NewCompactor(f.client.Client, 0, clock.RealClock{}, nil), storage.APIObjectVersioner{}
+	compactor := etcd3.NewCompactor(f.client.Client, 0, clock.RealClock{}, nil)
 	t.Cleanup(compactor.Stop)
-	store, err := etcd3.New(f.client, compactor, config.Codec, config.New, config.NewList, config.Prefix, config.ResourcePrefix,
-		config.Resource, f.transformer, etcd3.LeaseManagerConfig{ReuseDurationSeconds: 1, MaxObjectCount: 1000},
-		etcd3.NewDefaultDecoder(config.Codec, versioner), versioner)
-	want.NoError(t, err)
-	t.Cleanup(store.Close)
-	config.Storage = store
+	config.Storage = f.newStore(t, compactor, config, etcd3.LeaseManagerConfig{ReuseDurationSeconds: 1, MaxObjectCount: 1000})
 	cache, err := feed.NewCache(config)
 	want.NoError(t, err)
 	t.Cleanup(cache.Stop)

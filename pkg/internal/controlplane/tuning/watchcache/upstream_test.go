@@ -2,6 +2,7 @@ package watchcache
 
 import (
 	"context"
+	"maps"
 	"strings"
 	"testing"
 
@@ -82,7 +83,6 @@ func TestUpstreamSuite(t *testing.T) {
 		"DelayedWatchDelivery":                       plain(suite.RunTestDelayedWatchDelivery),
 		"WatchContextCancel":                         plain(suite.RunTestWatchContextCancel),
 		"WatcherTimeout":                             plain(suite.RunTestWatcherTimeout),
-		"WatchDeleteEventObjectHaveLatestRV":         plain(suite.RunTestWatchDeleteEventObjectHaveLatestRV),
 		"WatchInitializationSignal":                  plain(suite.RunTestWatchInitializationSignal),
 		"ClusterScopedWatch":                         plain(suite.RunTestClusterScopedWatch),
 		"NamespaceScopedWatch":                       plain(suite.RunTestNamespaceScopedWatch),
@@ -103,10 +103,7 @@ func TestUpstreamSuite(t *testing.T) {
 		"ListContinuationWithFilter": paging(suite.RunTestListContinuationWithFilter),
 	}
 	tests["Create"] = func(ctx context.Context, t *testing.T, f *fixture) { suite.RunTestCreate(ctx, t, f, f.wantStored) }
-	tests["Get"] = func(ctx context.Context, t *testing.T, f *fixture) {
-		f.client.Lease = longLeases{f.client.Lease}
-		suite.RunTestGet(ctx, t, f)
-	}
+	maps.Copy(tests, testsOfThisMinor)
 	tests["GuaranteedUpdate"] = func(ctx context.Context, t *testing.T, f *fixture) {
 		suite.RunTestGuaranteedUpdate(ctx, t, f, f.wantStored)
 	}
