@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"context"
 	"errors"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -10,11 +12,27 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/node/agent"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/node/host"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/node/join"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/node/selfupgrade"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/termination"
 )
 
-// runAgentChild runs the kubelet or kube-proxy, if the agent started this process as one of them.
-func runAgentChild() (exitCode int, isChild bool) { return agent.RunChild() }
+// runAgentChild runs the kubelet or kube-proxy, if the agent started this process as one of them. It also runs the service
+// that installs an upgrade. That handles no signal, because it is made to be killed at any point.
+func runAgentChild() (exitCode int, isChild bool) {
+	if os.Args[0] != selfupgrade.ServiceName {
+		return agent.RunChild()
+	}
+	err := logging.Setup(0)
+	if err == nil {
+		err = selfupgrade.Install(context.Background(), agent.Health)
+	}
+	if err != nil {
+		termination.Print(os.Stderr, err)
+		return 1, true
+	}
+	return 0, true
+}
 
 // nodeCommands returns the commands that run on a worker.
 func nodeCommands() []*cobra.Command {

@@ -124,6 +124,11 @@ cluster:
   agentImage: ""
   # Names a Secret in the tenant's kube-system namespace to pull agentImage with.
   agentImagePullSecret: ""
+  # Sets how the workers that `nacelle join` joined get the server's binary. With manual, you run `nacelle upgrade nodes`.
+  # With auto, they follow each upgrade of the server, and are drained for a new minor version of Kubernetes.
+  workerUpgrades: manual
+  # Sets how many workers are upgraded at a time when workerUpgrades is auto, from 1 to 100.
+  workerMaxUnavailable: 1
   # Uses the speed-ups that depend on Kubernetes' internals. With false, the server runs with --tuning=false, and uses
   # upstream's own code in their place.
   tuning: true

@@ -10,16 +10,25 @@ import (
 	"github.com/nacelle-k8s/nacelle/test/upstream"
 )
 
-func TestUpgradeBringsTheServersBinaryAndKeepsPods(t *testing.T) {
-	older := upstream.Program{
+// olderBinary returns a nacelle with the version v0.0.1-older.
+func olderBinary(t *testing.T) string {
+	return upstream.Program{
 		Name:      "nacelle-older",
 		Package:   "./cmd/nacelle",
 		Variables: []string{"github.com/nacelle-k8s/nacelle/pkg/internal/base/version.release=v0.0.1-older"},
 	}.Path(t)
+}
+
+// machineWith adds a machine that joins with another binary than the server's.
+func machineWith(c *rig.Cluster, name, binary string) *rig.Machine {
+	m := c.Machine(name)
+	m.Run("ln", "-sf", binary, "/usr/bin/nacelle")
+	return m
+}
+
+func TestUpgradeBringsTheServersBinaryAndKeepsPods(t *testing.T) {
 	c := rig.Start(t, "--dns=false")
-	m := c.Machine("worker")
-	m.Run("ln", "-sf", older, "/usr/bin/nacelle")
-	c.Join(m)
+	m := c.Join(machineWith(c, "worker", olderBinary(t)))
 	c.RunPods(rig.WebPod("web", "worker"))
 	container := c.ContainerID("web")
 	c.Must(rig.Contains(c.Nacelle("status"), "v0.0.1-older"))

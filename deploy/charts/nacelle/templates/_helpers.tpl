@@ -76,11 +76,13 @@ labels:
   that scaling replaces no pod. */}}
 {{- define "nacelle.config" -}}
 {{- $args := .Values.extraArgs | default dict }}
-{{- /* serviceAccountKeyType, tuning and kubernetesVersion are left out while they have their defaults. Older images
-  refuse these keys, and any change to this text replaces the pods. */}}
+{{- /* serviceAccountKeyType, tuning, kubernetesVersion and the workers' keys are left out while they have their defaults.
+  Older images refuse these keys, and any change to this text replaces the pods. */}}
 {{- $cluster := .Values.cluster }}
 {{- if not $cluster.serviceAccountKeyType }}{{ $cluster = omit $cluster "serviceAccountKeyType" }}{{ end }}
 {{- if ne (toString $cluster.tuning) "false" }}{{ $cluster = omit $cluster "tuning" }}{{ end }}
+{{- if ne (toString $cluster.workerUpgrades) "auto" }}{{ $cluster = omit $cluster "workerUpgrades" }}{{ end }}
+{{- if le (int $cluster.workerMaxUnavailable) 1 }}{{ $cluster = omit $cluster "workerMaxUnavailable" }}{{ end }}
 {{- with .Values.kubernetesVersion }}{{ $cluster = merge (dict "kubernetesVersion" .) $cluster }}{{ end }}
 {{- toYaml (merge (dict
   "endpoint" (include "nacelle.endpoint" .)

@@ -36,6 +36,14 @@ type ClusterSettings struct {
 	AgentImage string `json:"agentImage,omitempty"`
 	// The pull secret for the agent's image. It must be in the tenant's kube-system namespace.
 	AgentImagePullSecret string `json:"agentImagePullSecret,omitempty"`
+	// How the workers that `nacelle join` joined get the control plane's binary. With manual, the default, you run
+	// `nacelle upgrade nodes`. With auto, they follow each upgrade, and are drained for a new minor version of Kubernetes.
+	// +kubebuilder:validation:Enum=manual;auto
+	WorkerUpgrades string `json:"workerUpgrades,omitempty"`
+	// How many workers are upgraded at a time when workerUpgrades is auto. The default is 1.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	WorkerMaxUnavailable int32 `json:"workerMaxUnavailable,omitempty"`
 	// Uses the speed-ups that depend on Kubernetes' internals. The default is true. Set it to false to run the upstream code
 	// without them, which replaces the pods.
 	Tuning *bool `json:"tuning,omitempty"`

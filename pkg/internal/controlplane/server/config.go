@@ -19,9 +19,11 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/rotation"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/rundir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/sidecar"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/sidecar/noderollout"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/backupconfig"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/identity"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/nodeupgrade"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/selfbinary"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/tunnel"
 )
@@ -42,6 +44,7 @@ type Config struct {
 	Backups        backupconfig.ScheduleConfig
 	ShutdownDelay  time.Duration
 	WorkerBinaries selfbinary.Offer
+	WorkerUpgrades noderollout.Config
 	Tuning         bool
 	Verbosity      int
 
@@ -119,6 +122,10 @@ func (c *Config) Declare(set *config.Set) {
 	config.Value(set, &c.WorkerBinaries, "worker-binary-dir", defaultWorkerBinaryDir,
 		"`directory` with this version of nacelle for workers of other architectures, in files such as nacelle-linux-arm64",
 		parseWorkerBinaries)
+	config.Value(set, &c.WorkerUpgrades.Automatic, "worker-upgrades", "manual",
+		"`mode` of upgrading workers to the server's binary: auto, or manual with \"nacelle upgrade nodes\"", parseIsAutomatic)
+	config.Value(set, &c.WorkerUpgrades.MaxUnavailable, "worker-max-unavailable", "1",
+		"`number` of workers that --worker-upgrades=auto upgrades at a time", config.Integer(1, nodeupgrade.MaxUnavailableLimit))
 
 	config.Bool(set, &c.Tuning, "tuning", true,
 		"use the speed-ups that depend on Kubernetes' internals; false runs upstream's own code in their place")
@@ -141,6 +148,11 @@ func parseWorkerBinaries(text string) (selfbinary.Offer, error) {
 		return selfbinary.Offer{}, nil
 	}
 	return selfbinary.ParseOffer(dir)
+}
+
+func parseIsAutomatic(text string) (bool, error) {
+	mode, err := config.OneOf("manual", "auto")(text)
+	return mode == "auto", err
 }
 
 func parseDNSName(text string) (string, error) {
@@ -179,6 +191,7 @@ func (c *Config) SidecarConfig(address string) sidecar.Config {
 		CertLifetime:    c.CertLifetime,
 		CAFiles:         c.CAFiles,
 		KeyType:         c.KeyType,
+		WorkerUpgrades:  c.WorkerUpgrades,
 	}
 }
 

@@ -19,6 +19,8 @@ type environment interface {
 	observe() observation
 	// role says whether this sidecar's server is the leader.
 	role() rundir.Role
+	// checkReplicas returns an error unless all servers are ready, and have the same binary and settings. It makes no request.
+	checkReplicas() error
 	// heartbeat does the work that is due every few seconds, whether or not the credentials could be synced.
 	heartbeat(ctx context.Context) error
 	// publish copies the admin's kubeconfig and the join command to the place where users get them.

@@ -25,6 +25,8 @@ func (p inProcess) observe() observation {
 
 func (inProcess) role() rundir.Role { return rundir.RoleLeader }
 
+func (inProcess) checkReplicas() error { return nil }
+
 func (inProcess) heartbeat(context.Context) error { return nil }
 
 func (inProcess) publish(context.Context, kubernetes.Interface, cluster.Settings) error { return nil }

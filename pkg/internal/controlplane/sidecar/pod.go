@@ -111,6 +111,8 @@ func (p *inPod) observe() observation {
 
 func (p *inPod) role() rundir.Role { return p.config.Run.Role() }
 
+func (p *inPod) checkReplicas() error { return p.tenant.CheckReplicas() }
+
 // heartbeat tells the server that the sidecar is alive, and repairs the identity's Secret if that is needed.
 func (p *inPod) heartbeat(ctx context.Context) error {
 	heartbeatErr := p.config.Run.Heartbeat()

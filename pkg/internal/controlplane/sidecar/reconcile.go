@@ -18,8 +18,10 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/sidecar/applier"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/sidecar/csrapprover"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/sidecar/manifests"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/sidecar/noderollout"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/identity"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/nodeupgrade"
 )
 
 const (
@@ -53,7 +55,7 @@ func (d desired) objects() (applier.Set, error) {
 }
 
 // ReconcileCluster reconciles the add-ons and the objects that nodes need to join, approves nodes' certificate requests,
-// and drives rotations, until ctx ends.
+// and drives rotations and upgrades of the nodes, until ctx ends.
 //
 // It calls settled once the admin has been granted its rights and each object has been tried once. It doesn't wait for
 // success: a tenant's broken webhook must not keep the API unready, because nobody could then reach the API to fix it.
@@ -116,14 +118,22 @@ func (s *Sidecar) runClusterTasks(ctx context.Context, settled func()) error {
 		s.driveRotations(ctx, api, inputs.Settings)
 		return nil
 	})
-	// Publishing begins after the first reconcile, because the join command needs cluster-info.
-	startPublisher := sync.OnceFunc(func() {
+	// Publishing begins after the first reconcile, because the join command needs cluster-info. So do upgrades of the nodes,
+	// because agents need the right to read their orders.
+	afterFirstReconcile := sync.OnceFunc(func() {
+		group.Go(func() error {
+			rollouts := noderollout.Controller{
+				Config: s.config.WorkerUpgrades, Client: api.typed, Own: nodeupgrade.OwnVersion(), CheckReplicas: s.env.checkReplicas,
+			}
+			rollouts.Run(ctx)
+			return nil
+		})
 		group.Go(func() error {
 			s.env.runPublisher(ctx, api.typed, inputs.Settings, s.kubeconfigChanged, settled)
 			return nil
 		})
 	})
-	group.Go(func() error { return s.reconcileObjects(ctx, api, managed, served, startPublisher) })
+	group.Go(func() error { return s.reconcileObjects(ctx, api, managed, served, afterFirstReconcile) })
 	return group.Wait()
 }
 

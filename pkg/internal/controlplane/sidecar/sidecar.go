@@ -16,6 +16,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/rotation"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/rundir"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/sidecar/noderollout"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/identity"
 )
@@ -33,6 +34,8 @@ type Config struct {
 	CAFiles rotation.CAFiles
 	// KeyType is the type of new service-account keys. It is empty unless the user has chosen one.
 	KeyType identity.KeyType
+	// WorkerUpgrades says whether and how workers follow the server's binary without being asked.
+	WorkerUpgrades noderollout.Config
 }
 
 // Sidecar manages the credentials and objects of one control plane. NewInProcess and RunInPod create one.

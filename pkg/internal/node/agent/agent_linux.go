@@ -16,6 +16,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/logging"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/version"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/node/host"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/node/selfupgrade"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/tunnel"
 )
@@ -37,6 +38,8 @@ type agent struct {
 	kubeletGate        tunnel.DrainGate
 	// usesNameOnlyCert is true if the kubelet serves with nameOnlyServingCert instead of kubeletServingCert.
 	usesNameOnlyCert atomic.Bool
+	// upgrades is nil unless the agent owns the kubelet.
+	upgrades *selfupgrade.Follower
 }
 
 // Run runs the agent on a machine that `nacelle join` has joined, until ctx ends. Pods keep running after it returns.
@@ -50,7 +53,7 @@ func Run(ctx context.Context, cfg host.Config) error {
 	if err := errors.Join(configErr, CheckArgs(cfg)); err != nil {
 		return err
 	}
-	return (&agent{Config: cfg, ownsKubelet: true, nodeCertFile: host.KubeletClientCert}).run(ctx)
+	return (&agent{Config: cfg, ownsKubelet: true, nodeCertFile: host.KubeletClientCert, upgrades: selfupgrade.NewFollower(cfg)}).run(ctx)
 }
 
 func (a *agent) run(ctx context.Context) error {

@@ -71,7 +71,10 @@ func (n *node) runKubelet(ctx context.Context, ready *lifecycle.Gate) error {
 		return runChild(ctx, kubeletChild, n.kubeletArgs(), func(ctx context.Context) bool {
 			_, err := os.Stat(servingCert)
 			return err == nil && probe(ctx, kubeletHealthURL) == nil
-		}, ready.Open)
+		}, func() {
+			n.upgrades.ReportAgain()
+			ready.Open()
+		})
 	})
 }
 

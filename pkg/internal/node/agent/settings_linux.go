@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,10 +19,12 @@ import (
 
 // watchSettings watches the ConfigMap in which the cluster publishes its settings and CAs, until ctx ends. For each
 // version it stores the CAs in a.trust and calls trustChanged, then saves the settings and calls settingsChanged.
+// Once the settings say that the server can upgrade nodes, it also starts to follow upgrades, over the same connection.
 func (a *agent) watchSettings(ctx context.Context, settingsChanged, trustChanged func()) {
 	if !waitForCertificate(ctx, host.AgentCert) {
 		return
 	}
+	var followUpgrades sync.Once
 	_ = lifecycle.Retry(ctx, "Following the cluster's settings", 10*time.Second, func(ctx context.Context) error {
 		client, err := host.Client(a.Endpoint, host.AgentCert)
 		if err != nil {
@@ -42,6 +45,9 @@ func (a *agent) watchSettings(ctx context.Context, settingsChanged, trustChanged
 			settings, err := cluster.ParseSettings([]byte(configMap.Data[cluster.SettingsKey]))
 			if err != nil {
 				return false, err
+			}
+			if a.ownsKubelet && settings.NodeUpgrades {
+				followUpgrades.Do(func() { go a.upgrades.Run(ctx, client) })
 			}
 			err = host.SaveSettings(settings)
 			settingsChanged()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -15,11 +14,8 @@ import (
 )
 
 const (
-	installedBinary = "/usr/local/bin/nacelle"
-	unitName        = "nacelle-agent.service"
-	unitFile        = "/etc/systemd/system/" + unitName
-	modulesFile     = "/etc/modules-load.d/nacelle.conf"
-	sysctlFile      = "/etc/sysctl.d/90-nacelle.conf"
+	modulesFile = "/etc/modules-load.d/nacelle.conf"
+	sysctlFile  = "/etc/sysctl.d/90-nacelle.conf"
 	// logindFile is written by the kubelet, so that it may delay a shutdown until the pods have stopped.
 	logindFile = "/etc/systemd/logind.conf.d/99-kubelet.conf"
 )
@@ -33,7 +29,7 @@ StartLimitIntervalSec=0
 
 [Service]
 Type=exec
-ExecStart=` + installedBinary + ` agent --config ` + host.ConfigFile + `
+ExecStart=` + host.InstalledBinary + ` agent --config ` + host.ConfigFile + `
 Restart=always
 RestartSec=2
 KillMode=mixed
@@ -46,29 +42,24 @@ WantedBy=multi-user.target
 
 func hasSystemd() bool { return exists("/run/systemd/system") }
 
-func systemctl(ctx context.Context, args ...string) error {
-	if output, err := exec.CommandContext(ctx, "systemctl", args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("systemctl %s: %w: %s", strings.Join(args, " "), err, strings.TrimSpace(string(output)))
-	}
-	return nil
+func unitIsActive(ctx context.Context) bool {
+	return host.Systemctl(ctx, "is-active", host.AgentUnit) == nil
 }
-
-func unitIsActive(ctx context.Context) bool { return systemctl(ctx, "is-active", unitName) == nil }
 
 // install installs the binary, the systemd unit and the kernel's settings, and starts or restarts the agent. The agent
 // then also starts at every boot.
 func install(ctx context.Context, network cluster.Network) error {
 	if err := installBinary(); err != nil {
-		return fmt.Errorf("installing %s: %w", installedBinary, err)
+		return fmt.Errorf("installing %s: %w", host.InstalledBinary, err)
 	}
 	var sysctls strings.Builder
 	for _, sysctl := range host.Sysctls(network) {
 		fmt.Fprintf(&sysctls, "%s = %d\n", sysctl.Name, sysctl.Value)
 	}
 	for path, content := range map[string]string{
-		modulesFile: strings.Join(host.Modules, "\n") + "\n",
-		sysctlFile:  sysctls.String(),
-		unitFile:    unit,
+		modulesFile:        strings.Join(host.Modules, "\n") + "\n",
+		sysctlFile:         sysctls.String(),
+		host.AgentUnitFile: unit,
 	} {
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			return err
@@ -77,15 +68,15 @@ func install(ctx context.Context, network cluster.Network) error {
 			return err
 		}
 	}
-	for _, args := range [][]string{{"daemon-reload"}, {"enable", unitName}, {"restart", unitName}} {
-		if err := systemctl(ctx, args...); err != nil {
+	for _, args := range [][]string{{"daemon-reload"}, {"enable", host.AgentUnit}, {"restart", host.AgentUnit}} {
+		if err := host.Systemctl(ctx, args...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// installBinary copies the running executable to installedBinary, unless it is running from there.
+// installBinary copies the running executable to host.InstalledBinary, unless it is running from there.
 func installBinary() error {
 	self, err := selfbinary.Open()
 	if err != nil {
@@ -96,12 +87,12 @@ func installBinary() error {
 	if err != nil {
 		return err
 	}
-	installed, err := os.Stat(installedBinary)
+	installed, err := os.Stat(host.InstalledBinary)
 	if err == nil && os.SameFile(running, installed) {
 		return nil
 	}
-	if err := os.MkdirAll(filepath.Dir(installedBinary), 0o755); err != nil {
+	if err := os.MkdirAll(filepath.Dir(host.InstalledBinary), 0o755); err != nil {
 		return err
 	}
-	return atomicfile.Copy(installedBinary, self, 0o755, nil)
+	return atomicfile.Copy(host.InstalledBinary, self, 0o755, nil)
 }

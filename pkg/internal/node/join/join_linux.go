@@ -63,7 +63,7 @@ func Join(ctx context.Context, cfg Config, progress io.Writer) error {
 	if j.Foreground {
 		return agent.Run(ctx, j.Config.Config)
 	}
-	j.printf("Installing %s and %s", installedBinary, unitName)
+	j.printf("Installing %s and %s", host.InstalledBinary, host.AgentUnit)
 	if err := install(ctx, j.settings.Network); err != nil {
 		return err
 	}

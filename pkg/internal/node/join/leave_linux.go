@@ -22,6 +22,7 @@ import (
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/node/agent"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/node/host"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/node/selfupgrade"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/installer"
 )
 
@@ -36,7 +37,7 @@ func Leave(ctx context.Context, progress io.Writer) error {
 	switch {
 	case !exists(host.ConfigFile) && exists(host.KubeadmKubeconfig):
 		return errors.New("kubeadm joined this machine, not nacelle; undo that with `kubeadm reset`")
-	case !exists(host.ConfigFile) && !exists(unitFile):
+	case !exists(host.ConfigFile) && !exists(host.AgentUnitFile):
 		fmt.Fprintln(progress, "This machine has not joined a cluster")
 		return os.RemoveAll(host.StateDir) // an interrupted join may have left it behind
 	}
@@ -44,7 +45,8 @@ func Leave(ctx context.Context, progress io.Writer) error {
 	cfg, _ := host.LoadConfig()
 	_ = cfg.Complete()
 
-	if err := stopAgent(ctx); err != nil {
+	// An upgrade's service would start the agent again, and the agent that service. So it is removed before and after.
+	if err := errors.Join(selfupgrade.Remove(ctx), stopAgent(ctx), selfupgrade.Remove(ctx)); err != nil {
 		return err
 	}
 	if err := reportNodeLeft(ctx, cfg); err != nil {
@@ -65,8 +67,8 @@ func Leave(ctx context.Context, progress io.Writer) error {
 		return err
 	}
 	fmt.Fprintf(progress, "This machine has left. To remove its Node from the cluster too: kubectl delete node %s\n", cfg.NodeName)
-	if exists(installedBinary) {
-		fmt.Fprintf(progress, "%s is kept, so that the machine can join again\n", installedBinary)
+	if exists(host.InstalledBinary) {
+		fmt.Fprintf(progress, "%s is kept, so that the machine can join again\n", host.InstalledBinary)
 	}
 	return nil
 }
@@ -74,7 +76,7 @@ func Leave(ctx context.Context, progress io.Writer) error {
 // stopJoining ends the attempts to join that cloud-init's user data has set up, and removes their token.
 func stopJoining(ctx context.Context) error {
 	if exists(installer.UnitFile) && hasSystemd() {
-		if err := systemctl(ctx, "disable", "--now", installer.UnitName); err != nil {
+		if err := host.Systemctl(ctx, "disable", "--now", installer.UnitName); err != nil {
 			return err
 		}
 	}
@@ -86,8 +88,8 @@ func removePods(ctx context.Context, socket string) error {
 	if err := host.RemovePods(ctx, socket); err != nil {
 		return err
 	}
-	if hasSystemd() && systemctl(ctx, "is-active", host.PodsSlice) == nil {
-		if err := systemctl(ctx, "stop", host.PodsSlice); err != nil {
+	if hasSystemd() && host.Systemctl(ctx, "is-active", host.PodsSlice) == nil {
+		if err := host.Systemctl(ctx, "stop", host.PodsSlice); err != nil {
 			return err
 		}
 	}
@@ -96,8 +98,8 @@ func removePods(ctx context.Context, socket string) error {
 
 // stopAgent stops the agent, whether systemd runs it or it runs in the foreground.
 func stopAgent(ctx context.Context) error {
-	if exists(unitFile) && hasSystemd() {
-		if err := systemctl(ctx, "disable", "--now", unitName); err != nil {
+	if exists(host.AgentUnitFile) && hasSystemd() {
+		if err := host.Systemctl(ctx, "disable", "--now", host.AgentUnit); err != nil {
 			return err
 		}
 	}
@@ -179,7 +181,7 @@ func mountsBelow(dir string) ([]*mountinfo.Info, error) {
 // removeFiles removes Nacelle's files and the pods' logs. It removes the config file last, because that file tells a
 // later Leave that there is work left.
 func removeFiles(ctx context.Context) error {
-	paths := []string{unitFile, modulesFile, sysctlFile, logindFile, "/var/log/pods", "/var/log/containers"}
+	paths := []string{host.AgentUnitFile, modulesFile, sysctlFile, logindFile, "/var/log/pods", "/var/log/containers"}
 	for _, path := range append(paths, host.StateDir, host.ConfigFile) {
 		if err := os.RemoveAll(path); err != nil {
 			return err
@@ -189,7 +191,7 @@ func removeFiles(ctx context.Context) error {
 	_ = os.Remove(host.KubeletDropInDir)
 	_ = os.Remove(host.ConfigDir)
 	if hasSystemd() {
-		return systemctl(ctx, "daemon-reload")
+		return host.Systemctl(ctx, "daemon-reload")
 	}
 	return nil
 }

@@ -72,7 +72,7 @@ func waitForAgent(ctx context.Context, timeout time.Duration, progress io.Writer
 		}
 		if timeout > 0 && time.Since(began) >= timeout || !lifecycle.Sleep(ctx, 200*time.Millisecond) {
 			return fmt.Errorf("the agent is installed, but the node is not ready after %s: %w\n"+
-				"The agent keeps trying; see `journalctl -u %s`", waited, reason, unitName)
+				"The agent keeps trying; see `journalctl -u %s`", waited, reason, host.AgentUnit)
 		}
 	}
 }

@@ -48,6 +48,8 @@ type Settings struct {
 
 	// NodeTokens is true if the cluster enforces tokens for one node. An older one would take them for ordinary tokens.
 	NodeTokens bool `json:"nodeTokens,omitempty"`
+	// NodeUpgrades is true if the server can upgrade workers through the API. An older one doesn't let agents read the orders.
+	NodeUpgrades bool `json:"nodeUpgrades,omitempty"`
 }
 
 // FetchSettings reads the published Settings.

@@ -45,7 +45,7 @@ func newBinary(platform string, path func() (string, error)) *binary {
 			return Info{}, err
 		}
 		sum, size, err := Digest(file)
-		return Info{Version: version.Nacelle(), Platform: platform, SHA256: sum, Size: size}, err
+		return Info{Version: version.Nacelle(), Platform: platform, SHA256: sum, Size: size, Kubernetes: version.Kubernetes}, err
 	})}
 }
 

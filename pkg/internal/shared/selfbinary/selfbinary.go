@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"time"
 )
 
 // Info describes an executable. Older agents and saved install scripts read it, so add fields but never change one.
@@ -16,9 +17,14 @@ type Info struct {
 	Platform string `json:"platform"`
 	SHA256   string `json:"sha256"`
 	Size     int64  `json:"size"`
+	// Kubernetes is the version of the kubelet in it. Older servers leave it out.
+	Kubernetes string `json:"kubernetesVersion,omitempty"`
 	// Refusal says why no worker may run the binary. The server then doesn't send it.
 	Refusal string `json:"refusal,omitempty"`
 }
+
+// DownloadTimeout limits a worker's download of a binary.
+const DownloadTimeout = 30 * time.Minute
 
 // Platform is the OS and architecture of this binary, in the format of Info.Platform.
 const Platform = runtime.GOOS + "/" + runtime.GOARCH

@@ -12,6 +12,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/objects"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/kubeadm"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/nodeupgrade"
 )
 
 // RBAC returns the roles and bindings for bootstrap tokens, nodes and agents. It leaves out kubeadm's auto-approve
@@ -26,6 +27,7 @@ func RBAC() []objects.Object {
 	return slices.Concat(
 		kubeadm.JoinRBAC(),
 		objects.GrantConfigMap("nacelle:config", metav1.NamespaceSystem, cluster.SettingsConfigMap, read, tokens, agents),
+		objects.GrantConfigMap("nacelle:node-upgrade", metav1.NamespaceSystem, nodeupgrade.ConfigMap, read, agents),
 		objects.Grant("nacelle:download", getPaths(cluster.BinaryPath, cluster.BinaryInfoPath, cluster.InstallScriptPath), tokens, agents),
 		objects.Grant("nacelle:tunnel", getPaths(cluster.TunnelPath, cluster.ForwardPath), agents),
 		[]objects.Object{
