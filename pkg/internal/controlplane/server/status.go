@@ -66,7 +66,7 @@ func (s *server) report(ctx context.Context) status.Report {
 	addComponent("caches", s.checkCaches(problems))
 	addonWarnings, addonsErr := s.addonProblems(ctx)
 	addComponent("add-ons", addonsErr)
-	report.Warnings = append(report.Warnings, slices.Concat(problems.Warnings, addonWarnings)...)
+	report.Warnings = append(report.Warnings, slices.Concat(problems.Warnings, addonWarnings, s.nodeUpgradeWarnings(ctx))...)
 	return report
 }
 
