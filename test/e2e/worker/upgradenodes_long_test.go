@@ -38,6 +38,11 @@ func awaitOutput(c *rig.Cluster, command *lab.Process, wants ...string) {
 	c.Eventually(fmt.Sprint("the command to print ", wants), func() error { return rig.Contains(command.Output(), wants...) })
 }
 
+func awaitNewBinary(c *rig.Cluster, m *rig.Machine) {
+	c.T.Helper()
+	c.Eventually("the new binary to be installed", func() error { return rig.Printed(m.Try("cmp", "/usr/local/bin/nacelle", c.Binary)) })
+}
+
 func requireCordoned(c *rig.Cluster, node string, want bool) {
 	c.T.Helper()
 	if got := c.Node(node).Spec.Unschedulable; got != want {
@@ -148,12 +153,8 @@ func TestUpgradeNodesGoesBackAndStops(t *testing.T) {
 	}
 
 	t.Log("The machine loses power midway, and boots with a binary that is not even a program")
-	awaitNewBinary := func(m *rig.Machine) {
-		t.Helper()
-		c.Eventually("the new binary to be installed", func() error { return rig.Printed(m.Try("cmp", "/usr/local/bin/nacelle", c.Binary)) })
-	}
 	command := c.Server.Start(c.Binary, "upgrade", "nodes", "--ready-timeout=40s")
-	awaitNewBinary(a)
+	awaitNewBinary(c, a)
 	c.Must(rig.Printed(a.Shell("cd /usr/local/bin && head -c 4096 /dev/zero > zeros && chmod +x zeros && mv zeros nacelle")))
 	a.PowerOff()
 	a.Boot()
@@ -164,7 +165,7 @@ func TestUpgradeNodesGoesBackAndStops(t *testing.T) {
 	a.Run("rm", dropIn)
 	a.Run("systemctl", "daemon-reload")
 	command = c.Server.Start(c.Binary, "upgrade", "nodes", "--max-unavailable=2")
-	awaitNewBinary(b)
+	awaitNewBinary(c, b)
 	b.PowerOff()
 	b.Boot()
 	awaitOutput(c, command, "a: Downloading (node 1 of 2)\nb: Downloading (node 2 of 2)", "2 upgraded")
@@ -174,6 +175,20 @@ func TestUpgradeNodesGoesBackAndStops(t *testing.T) {
 	if status := c.Nacelle("status"); strings.Contains(status, "halted") {
 		t.Errorf("status after the upgrade:\n%s", status)
 	}
+}
+
+func TestUpgradeNodesEndsWhenTheMachineLeaves(t *testing.T) {
+	c := rig.Start(t, "--dns=false")
+	m := c.Join(machineWith(c, "worker", olderBinary(t)))
+	command := c.Server.Start(c.Binary, "upgrade", "nodes")
+	awaitNewBinary(c, m)
+	m.Run("nacelle", "leave")
+	requireNoLeftovers(c, m)
+	for _, unit := range []string{"nacelle-agent", "nacelle-upgrade"} {
+		c.Must(rig.Refused(m.Try("systemctl", "is-active", unit)))
+	}
+	c.Kubectl("delete", "node", "worker")
+	awaitOutput(c, command, "worker: The Node was deleted", "0 upgraded")
 }
 
 func TestUpgradeNodesNamesTheNodesThatItSkips(t *testing.T) {

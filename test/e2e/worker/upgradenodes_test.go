@@ -22,6 +22,11 @@ func requireInstalled(c *rig.Cluster, m *rig.Machine, binary string) {
 	c.T.Helper()
 	m.Run("cmp", "/usr/local/bin/nacelle", binary)
 	m.Run("cmp", "/proc/"+string(m.ReadFile("/var/lib/nacelle-agent/agent.pid"))+"/exe", binary)
+	requireNoLeftovers(c, m)
+}
+
+func requireNoLeftovers(c *rig.Cluster, m *rig.Machine) {
+	c.T.Helper()
 	for _, path := range []string{"/usr/local/bin/.nacelle-upgrade", "/etc/systemd/system/nacelle-upgrade.service"} {
 		if m.Exists(path) {
 			c.T.Errorf("the upgrade left %s on %s", path, m.NodeName)

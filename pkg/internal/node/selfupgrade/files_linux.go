@@ -100,7 +100,7 @@ func enableService(ctx context.Context) error {
 
 // Remove stops and removes the service, and deletes the binaries that an upgrade has kept.
 func Remove(ctx context.Context) error {
-	if _, err := os.Stat(unitFile); err == nil {
+	if !isMissing(unitFile) {
 		if err := host.Systemctl(ctx, "disable", "--now", unitName); err != nil {
 			return err
 		}
@@ -111,8 +111,13 @@ func Remove(ctx context.Context) error {
 			return err
 		}
 	}
-	if _, err := os.Stat(workDir); errors.Is(err, fs.ErrNotExist) { // on a read-only /usr, even removing nothing fails
+	if isMissing(workDir) { // on a read-only /usr, even removing nothing fails
 		return nil
 	}
 	return os.RemoveAll(workDir)
+}
+
+func isMissing(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
 }

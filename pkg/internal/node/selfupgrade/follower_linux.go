@@ -103,6 +103,8 @@ func (f *Follower) sync(ctx context.Context, client kubernetes.Interface, order 
 	}
 	var workErr error
 	switch isNew := current.OrderID != order.ID; {
+	case current.Status == nodeupgrade.Installing && isMissing(unitFile):
+		workErr = errors.New(unitFile + " was removed during the upgrade")
 	case current.Status == nodeupgrade.Installing:
 		if err := f.startService(ctx); err != nil {
 			return 0, err

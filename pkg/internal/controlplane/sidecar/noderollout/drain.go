@@ -37,16 +37,18 @@ func (r *rollout) setCordoned(ctx context.Context, node *corev1.Node, cordoned b
 func (r *rollout) awaitDrain(ctx context.Context, order *nodeupgrade.Order, node *corev1.Node) (ended bool) {
 	drained, obstacle := r.drainStep(ctx, order, node)
 	limit := r.state.DrainTimeout.Duration
-	overdue := r.waited(order, "drain") > limit
+	waited := r.waited(order, "drain")
 	switch {
 	case drained:
 		r.beginInstall(order)
 	case errors.Is(obstacle, errUnmanaged):
 		return r.fail(order, obstacle.Error())
-	case obstacle != nil && overdue:
+	case obstacle != nil && waited > limit:
 		return r.fail(order, fmt.Sprintf("it was not drained in %s: %v", limit, obstacle))
 	case obstacle != nil:
 		r.setWaiting(&order.Waiting, order.Node+": ", obstacle)
+	case waited > limit+answerTimeout:
+		return r.fail(order, "something keeps uncordoning it")
 	}
 	return false
 }
