@@ -751,6 +751,21 @@ spec:
                         maximum: 5
                         minimum: 0
                         type: integer
+                      workerMaxUnavailable:
+                        description: How many workers are upgraded at a time when
+                          workerUpgrades is auto. The default is 1.
+                        format: int32
+                        maximum: 100
+                        minimum: 1
+                        type: integer
+                      workerUpgrades:
+                        description: |-
+                          How the workers that `nacelle join` joined get the control plane's binary. With manual, the default, you run
+                          `nacelle upgrade nodes`. With auto, they follow each upgrade, and are drained for a new minor version of Kubernetes.
+                        enum:
+                        - manual
+                        - auto
+                        type: string
                     type: object
                   deletionPolicy:
                     description: |-
