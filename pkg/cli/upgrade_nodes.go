@@ -68,7 +68,8 @@ func upgradeNodes(ctx context.Context, client kubernetes.Interface, request node
 		return err
 	}
 	if !settings.NodeUpgrades {
-		return errors.New("the server is from before `nacelle upgrade nodes`\nUpgrade it first, or run `sudo nacelle upgrade` on each worker")
+		return errors.New("the server is from before `nacelle upgrade nodes`\n" +
+			"Upgrade it first, or run `sudo nacelle upgrade` on each worker")
 	}
 	before, err := nodeupgrade.Read(ctx, client)
 	if err != nil {

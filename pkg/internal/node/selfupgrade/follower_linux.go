@@ -62,7 +62,9 @@ func (f *Follower) ReportAgain() {
 func (f *Follower) Run(ctx context.Context, client kubernetes.Interface) {
 	go func() {
 		_ = lifecycle.Retry(ctx, "Watching for an upgrade", 10*time.Second, func(ctx context.Context) error {
-			return nodeupgrade.Watch(ctx, client, func(record nodeupgrade.Record) { f.setOrder(record.Rollout.OrderFor(f.config.NodeName)) })
+			return nodeupgrade.Watch(ctx, client, func(record nodeupgrade.Record) {
+				f.setOrder(record.Rollout.OrderFor(f.config.NodeName))
+			})
 		})
 	}()
 	for pause := idlePause; f.wake.Wait(ctx, pause); {

@@ -44,7 +44,8 @@ func parse(stored *corev1.ConfigMap) (Record, error) {
 		err = json.Unmarshal([]byte(text), &record.Rollout)
 	}
 	if err != nil {
-		return Record{}, fmt.Errorf("the ConfigMap kube-system/%s is damaged (%w); delete it, and check for cordoned nodes", ConfigMap, err)
+		return Record{}, fmt.Errorf("the ConfigMap kube-system/%s is damaged (%w); delete it, and check for cordoned nodes",
+			ConfigMap, err)
 	}
 	return record, nil
 }
