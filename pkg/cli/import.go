@@ -35,7 +35,10 @@ The backup goes to a new file, a folder, S3, or standard output (-), and holds e
 
 Restore the backup anywhere, and point the cluster's endpoint at the new server. Existing kubeconfigs,
 tokens and running workers keep working. Stop the API servers before you take the etcd snapshot,
-because later writes are lost.`,
+because later writes are lost.
+
+The cluster may run this binary's minor version of Kubernetes, or one of the three before it. It keeps
+its version until you raise it. Only a cluster that is one version behind rises by itself, if its kubelets allow.`,
 		Example: `  # On one of kubeadm's control plane machines, after "etcdctl snapshot save etcd.snapshot":
   nacelle import kubeadm cluster.tar.gz --etcd-snapshot etcd.snapshot --agent-image registry.example.com/nacelle:v1`,
 		Args: oneBackupArg,

@@ -137,7 +137,8 @@ func TestImportKubeadm(t *testing.T) {
 	imported.OK(t)
 	wantText(t, imported.Stderr, `--apiserver-arg: ["oidc-client-id"]`, `no longer are: ["configmaps"]`,
 		`left out: ["192.0.2.7" "*.nodes.test"]`, `fail there: ["one.nodes.test"]`, `until then: ["pods.policy.test"]`,
-		`left out: ["0.0.0.0"]`, "10.40.5.0/9 is recorded as 10.0.0.0/9", "are kept, though a new cluster could not have them")
+		`left out: ["0.0.0.0"]`, "10.40.5.0/9 is recorded as 10.0.0.0/9", "are kept, though a new cluster could not have them",
+		"will rise from Kubernetes "+minorVersion(t, -1))
 	wantUnchanged(t, s.Path("in"), inputs)
 	wantRefusal(t, s.Run(t, importArgs()...), "imported.tar.gz exists")
 	want.Equal(t, strings.Contains(unpack(t, readFile(t, s.Path("imported.tar.gz")))["etcd.snapshot"], "in-the-clear"), false)
@@ -146,6 +147,7 @@ func TestImportKubeadm(t *testing.T) {
 		"--san=also.test ", "--agent-image=example.test/nacelle:1")
 
 	s.Start(t) // with none of those settings
+	wantText(t, getRaw(t, s.Admin(t), "/version"), `"emulationMinor": "`+strings.TrimPrefix(minorVersion(t, 0), "1."))
 	config, err := clientcmd.BuildConfigFromFlags("https://"+s.Address, old.AdminKubeconfig())
 	must(t, err)
 	admin := localserver.Client(t, config)
@@ -185,7 +187,7 @@ func testImportRefusals(t *testing.T, s *localserver.Server, old kubeadmLike, no
 		"not a complete etcd snapshot":                  {"etcd.snapshot": snapshot[:len(snapshot)-32]},
 		"its checksum is wrong":                         {"etcd.snapshot": strings.Replace(snapshot, "kept-in", "lost-in", 1)},
 		"no ConfigMap kube-system/kubeadm-config":       {"etcd.snapshot": notKubeadms},
-		"upgrade an older cluster with kubeadm first":   {"etcd.snapshot": old.snapshot(t, -2, "10.40.0.0/16")},
+		"with kubeadm first, or import it with":         {"etcd.snapshot": old.snapshot(t, -4, "10.40.0.0/16")},
 		"the snapshot was written by Kubernetes":        {"etcd.snapshot": old.snapshot(t, 1, "10.40.0.0/16")},
 		`podSubnet "10.40.0.0" is not a CIDR`:           {"etcd.snapshot": old.snapshot(t, 0, "10.40.0.0")},
 	} {

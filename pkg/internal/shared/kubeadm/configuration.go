@@ -23,11 +23,12 @@ type ClusterConfiguration struct {
 	ImageRepository      string     `json:"imageRepository,omitempty"`
 	Networking           Networking `json:"networking"`
 
-	// Only an import reads the components. A joining worker doesn't need them.
-	APIServer         Component `json:"apiServer,omitzero"`
-	ControllerManager Component `json:"controllerManager,omitzero"`
-	Scheduler         Component `json:"scheduler,omitzero"`
-	Etcd              Etcd      `json:"etcd,omitzero"`
+	// Only an import reads the components and kubeadm's own feature gates. A joining worker doesn't need them.
+	APIServer         Component       `json:"apiServer,omitzero"`
+	ControllerManager Component       `json:"controllerManager,omitzero"`
+	Scheduler         Component       `json:"scheduler,omitzero"`
+	Etcd              Etcd            `json:"etcd,omitzero"`
+	FeatureGates      map[string]bool `json:"featureGates,omitempty"`
 }
 
 // Networking holds the cluster's DNS domain and its address ranges, each a comma-separated list of CIDRs.

@@ -6,15 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 	"sigs.k8s.io/yaml"
 
-	"github.com/nacelle-k8s/nacelle/pkg/internal/base/version"
-	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/kubeadm"
 )
 
@@ -38,22 +35,21 @@ func readConfiguration(ctx context.Context, stored *store) (c kubeadm.ClusterCon
 }
 
 // parseConfiguration parses a ClusterConfiguration, and checks that Nacelle can take over from its Kubernetes version.
-// It fills in the network settings that were in effect, from the components' flags or from kubeadm's defaults.
+// It fills in the version and the network settings that were in effect, from the components' flags or from kubeadm's defaults.
 func parseConfiguration(text string) (c kubeadm.ClusterConfiguration, err error) {
 	// The format of a much older kubeadm may fail to parse. Its version is then the more useful error, so check that first.
 	parseErr := yaml.Unmarshal([]byte(text), &c)
-	c.KubernetesVersion = strings.TrimPrefix(c.KubernetesVersion, "ci/")
 	if c.KubernetesVersion != "" {
-		if err := cluster.CheckUpgrade("the snapshot", c.KubernetesVersion, version.Kubernetes); err != nil {
-			return c, fmt.Errorf("%w, or upgrade an older cluster with kubeadm first", err)
+		c.KubernetesVersion, err = servedVersion(c)
+		if err != nil {
+			return c, err
 		}
 	}
 	if parseErr != nil {
 		return c, fmt.Errorf("reading kube-system/kubeadm-config: %w", parseErr)
 	}
 	if c.KubernetesVersion == "" {
-		return c, errors.New("kube-system/kubeadm-config names no kubernetesVersion\n" +
-			"Fix it with `kubeadm init phase upload-config kubeadm`, and save the snapshot again")
+		return c, errNoVersion
 	}
 	networking := &c.Networking
 	networking.DNSDomain = cmp.Or(networking.DNSDomain, "cluster.local")

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,9 +57,13 @@ func (im Import) Run(ctx context.Context, save func(backup.Contents) error) erro
 	if err != nil {
 		return err
 	}
-	for _, warning := range append(warnings, stored.warnings()...) {
+	if err := stored.removed.err(); err != nil {
+		return err
+	}
+	for _, warning := range slices.Concat(warnings, stored.warnings(), stored.removed.warnings()) {
 		fmt.Fprintln(im.Progress, "Warning:", warning)
 	}
+	fmt.Fprintln(im.Progress, describeVersion(header.Manifest.Versions))
 	return save(backup.Contents{Header: header, Database: converted, DatabaseSize: size})
 }
 
@@ -77,7 +82,6 @@ func (im Import) header(ctx context.Context, stored *store) (header backup.Heade
 		return header, nil, err
 	}
 	now := time.Now()
-	header.Manifest = backup.Manifest{TakenAt: now, Versions: cluster.Versions{KubernetesVersion: configuration.KubernetesVersion}}
 	header.Identity, err = identity.New(now)
 	if err != nil {
 		return header, nil, err
@@ -85,6 +89,7 @@ func (im Import) header(ctx context.Context, stored *store) (header backup.Heade
 	converted, settingsErr := convert(configuration, nodes, im.Pods)
 	keysErr := pkiDir(im.PKIDir).addKeys(ctx, header.Identity, stored, now)
 	header.Identity.Initialized, header.Identity.Imported = true, &converted.imported
+	header.Manifest = backup.Manifest{TakenAt: now, Versions: converted.versions}
 	header.Settings = converted.settings
 	header.Settings.AgentImage = im.AgentImage
 	return header, append(converted.warnings, admissionWarnings...), errors.Join(settingsErr, keysErr)

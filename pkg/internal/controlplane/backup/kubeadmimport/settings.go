@@ -21,6 +21,7 @@ import (
 type conversion struct {
 	settings cluster.Settings
 	imported identity.Imported
+	versions cluster.Versions
 	// warnings tell the user about each setting that was adjusted or left out.
 	warnings []string
 }
@@ -35,6 +36,9 @@ func convert(from kubeadm.ClusterConfiguration, nodes []corev1.Node, pods cluste
 	c := conversion{settings: cluster.Settings{Domain: from.Networking.DNSDomain, Tunnel: true}}
 	if len(validation.IsDNS1123Subdomain(c.settings.Domain)) > 0 {
 		return c, fmt.Errorf("reading kube-system/kubeadm-config: dnsDomain %q is not a DNS name", c.settings.Domain)
+	}
+	if err := c.chooseVersion(from.KubernetesVersion, nodes); err != nil {
+		return c, err
 	}
 	if err := c.convertRanges(from, pods); err != nil {
 		return c, err

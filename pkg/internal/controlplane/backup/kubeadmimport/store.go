@@ -38,10 +38,11 @@ type store struct {
 	transformers []value.Transformer
 	// decrypted records the resources, other than Secrets, that were encrypted in the snapshot.
 	decrypted map[string]bool
+	removed   removedAPIs
 }
 
 func newStore(ctx context.Context, database *etcd.ExternalSnapshot, encryptionConfig string) (*store, error) {
-	s := &store{database: database, decrypted: map[string]bool{}}
+	s := &store{database: database, decrypted: map[string]bool{}, removed: newRemovedAPIs()}
 	if encryptionConfig == "" {
 		return s, nil
 	}
@@ -81,7 +82,7 @@ func (s *store) decrypt(ctx context.Context, key string, stored []byte) ([]byte,
 // doesn't always fail with a wrong key.
 func isObject(plain []byte) bool {
 	hasPrefix := func(magic string) bool { return bytes.HasPrefix(plain, []byte(magic)) }
-	return hasPrefix("k8s\x00") || hasPrefix(`{"`) || hasPrefix("\xd9\xd9\xf7")
+	return hasPrefix(protobufPrefix) || hasPrefix(`{"`) || hasPrefix("\xd9\xd9\xf7")
 }
 
 var errNoConfigMap = errors.New("the snapshot has no ConfigMap")
@@ -142,6 +143,7 @@ func (s *store) rewriter(ctx context.Context, encryptionKey identity.Key) etcd.R
 		if err != nil {
 			return nil, err
 		}
+		s.removed.check(key, plain)
 		kind, _, _ := strings.Cut(strings.TrimPrefix(key, "/registry/"), "/")
 		if kind == "secrets" {
 			return forSecrets.TransformToStorage(ctx, plain, value.DefaultContext(key))
