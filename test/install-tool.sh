@@ -7,10 +7,11 @@ case ${1:-} in
 docker-compose) version=2.40.1 conda=docker-compose module=github.com/docker/compose/v2/cmd built=cmd ;;
 golangci-lint) version=2.12.2 conda=golangci-lint module=github.com/golangci/golangci-lint/v2/cmd/golangci-lint ;;
 helm) version=4.2.0 conda=kubernetes-helm module=helm.sh/helm/v4/cmd/helm ;;
+kubeadm) version=1.34.3 conda=kubernetes-server module= ;; # an older Kubernetes, with all its server and node programs
 traefik) version=3.7.1 conda=traefik module= ;; # `go install` can't build it
 weed) version=4.18 conda=seaweedfs module= ;; # an S3 server, which `go install` can't build
 *)
-	echo "usage: $0 docker-compose|golangci-lint|helm|traefik|weed" >&2
+	echo "usage: $0 docker-compose|golangci-lint|helm|kubeadm|traefik|weed" >&2
 	exit 2
 	;;
 esac
@@ -28,5 +29,7 @@ if [ ! -x "$home/bin/$1" ]; then
 		[ -z "${built:-}" ] || mv "$home/bin/$built" "$home/bin/$1"
 	fi
 fi
+# In .tools/bin, that name belongs to the kubeadm of go.mod's Kubernetes.
+[ "$1" != kubeadm ] || exit 0
 mkdir -p "$tools/bin"
 ln -sf "../$1-$version/bin/$1" "$tools/bin/$1"

@@ -32,6 +32,8 @@ type ControlPlane struct {
 	KubeadmDefaults bool
 	// Issuer overrides the default issuer of service-account tokens.
 	Issuer string
+	// EtcdProgram is the path of an etcd to run in place of the one in go.mod.
+	EtcdProgram string
 }
 
 func (c ControlPlane) path(name string) string { return filepath.Join(c.Dir, name) }
@@ -43,8 +45,11 @@ func (c ControlPlane) AdminKubeconfig() string { return c.path("admin.conf") }
 func (c ControlPlane) Etcd(t testing.TB) []string {
 	client, peer := fmt.Sprint("https://127.0.0.1:", c.EtcdPort), fmt.Sprint("https://127.0.0.1:", c.EtcdPeerPort)
 	cert, key, ca := c.path("pki/etcd/server.crt"), c.path("pki/etcd/server.key"), c.path("pki/etcd/ca.crt")
+	if c.EtcdProgram == "" {
+		c.EtcdProgram = upstream.Etcd(t)
+	}
 	args := []string{
-		upstream.Etcd(t), "--name=stock", "--data-dir=" + c.path("etcd"),
+		c.EtcdProgram, "--name=stock", "--data-dir=" + c.path("etcd"),
 		"--listen-client-urls=" + client, "--advertise-client-urls=" + client,
 		"--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer, "--initial-cluster=stock=" + peer,
 		"--client-cert-auth", "--cert-file=" + cert, "--key-file=" + key, "--trusted-ca-file=" + ca,
