@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
@@ -132,6 +133,7 @@ func TestImportKubeadm(t *testing.T) {
 	wantText(t, snapshot, "kept-in-the-clear", "deleted-in-the-clear")
 	inputs := fingerprint(t, s.Path("in"))
 	testImportRefusals(t, s, old, notKubeadms)
+	testImportOfTheOldestVersion(t, s, old)
 
 	imported := s.Run(t, importArgs()...)
 	imported.OK(t)
@@ -171,6 +173,25 @@ func TestImportKubeadm(t *testing.T) {
 		}
 		return unless(strings.HasSuffix(node.Spec.PodCIDR, "/26"), "it has %q", node.Spec.PodCIDR)
 	})
+}
+
+func testImportOfTheOldestVersion(t *testing.T, s *localserver.Server, old kubeadmLike) {
+	run := func() localserver.Result {
+		args := importArgs("--etcd-snapshot=" + s.WriteFile(t, "oldest.snapshot", old.snapshot(t, -3, "10.40.0.0/16")))
+		args[2] = "-"
+		return s.Run(t, args...)
+	}
+	imported := run()
+	wantText(t, unpack(t, imported.OK(t))["manifest.json"], `"chosenKubernetesVersion": "`+minorVersion(t, -3))
+	wantText(t, imported.Stderr, "will keep serving Kubernetes "+minorVersion(t, -3)+", until")
+
+	removed, err := (&runtime.Unknown{TypeMeta: runtime.TypeMeta{APIVersion: "batch/v2alpha1", Kind: "CronJob"}}).Marshal()
+	must(t, err)
+	etcd := old.EtcdClient(t, &thisMachine{t: t})
+	defer etcd.Close()
+	_, err = etcd.Put(t.Context(), "/registry/cronjobs/default/old", "k8s\x00"+string(removed))
+	must(t, err)
+	wantRefusal(t, run(), "batch/v2alpha1 CronJob, such as /registry/cronjobs/default/old", "kubectl replace")
 }
 
 func testImportRefusals(t *testing.T, s *localserver.Server, old kubeadmLike, notKubeadms string) {

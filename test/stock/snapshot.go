@@ -25,6 +25,19 @@ type Machine interface {
 // Snapshot returns what `etcdctl snapshot save` would write.
 func (c ControlPlane) Snapshot(t testing.TB, on Machine) []byte {
 	t.Helper()
+	client := c.EtcdClient(t, on)
+	defer client.Close()
+	response, err := client.SnapshotWithVersion(t.Context())
+	want.NoError(t, err)
+	defer response.Snapshot.Close()
+	snapshot, err := io.ReadAll(response.Snapshot)
+	want.NoError(t, err)
+	return snapshot
+}
+
+// EtcdClient returns a client of the control plane's etcd, which the caller must close.
+func (c ControlPlane) EtcdClient(t testing.TB, on Machine) *clientv3.Client {
+	t.Helper()
 	credential, err := tls.X509KeyPair(on.ReadFile(c.path("pki/apiserver-etcd-client.crt")),
 		on.ReadFile(c.path("pki/apiserver-etcd-client.key")))
 	want.NoError(t, err)
@@ -39,11 +52,5 @@ func (c ControlPlane) Snapshot(t testing.TB, on Machine) []byte {
 		})},
 	})
 	want.NoError(t, err)
-	defer client.Close()
-	response, err := client.SnapshotWithVersion(t.Context())
-	want.NoError(t, err)
-	defer response.Snapshot.Close()
-	snapshot, err := io.ReadAll(response.Snapshot)
-	want.NoError(t, err)
-	return snapshot
+	return client
 }
