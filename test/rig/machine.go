@@ -24,7 +24,7 @@ const mirrorConfig = `server = "http://127.0.0.1:5000"
 const kubeletDropIn = `apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 imageGCHighThresholdPercent: 100
-evictionHard: {memory.available: 1Mi}
+evictionHard: {memory.available: 1Mi, nodefs.available: 0%, nodefs.inodesFree: 0%, imagefs.available: 0%, imagefs.inodesFree: 0%}
 `
 
 // Machine is a lab worker that has containerd and a registry, and may have joined.
