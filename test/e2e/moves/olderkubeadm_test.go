@@ -15,16 +15,7 @@ import (
 )
 
 // kube-proxy must leave the limits of connection tracking alone, because the lab's hosts share a kernel.
-const olderKubeadmConfig = `apiVersion: kubeadm.k8s.io/v1beta4
-kind: InitConfiguration
-localAPIEndpoint: {advertiseAddress: %s}
----
-apiVersion: kubeadm.k8s.io/v1beta4
-kind: ClusterConfiguration
-kubernetesVersion: %s
-controlPlaneEndpoint: %s:6443
-networking: {podSubnet: %s}
----
+const olderKubeadmConfig = kubeadmConfig + `---
 apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration
 conntrack: {maxPerCore: 0, tcpEstablishedTimeout: 0s, tcpCloseWaitTimeout: 0s}
@@ -113,11 +104,12 @@ func (c *olderCluster) join(m *rig.Machine, command string) {
 
 // stopAndImport stops the control plane as the guide says, and imports it into /root/cluster.tar.gz on the master.
 func (c *olderCluster) stopAndImport() lab.Result {
-	c.Must(rig.Printed(c.master.Shell("mkdir /etc/kubernetes/stopped && mv /etc/kubernetes/manifests/kube-*.yaml /etc/kubernetes/stopped")))
+	c.Must(rig.Printed(c.master.Shell("cd /etc/kubernetes && mkdir stopped && mv manifests/kube-*.yaml stopped")))
 	c.Eventually("the API server to stop", func() error { return rig.Refused(c.master.Try("pgrep", "-x", "kube-apiserver")) })
 	c.loadBalancer.Signal(syscall.SIGKILL)
 	c.loadBalancer.Wait()
 	snapshot := stock.ControlPlane{Dir: "/etc/kubernetes", EtcdPort: 2379}.Snapshot(c.T, c.master)
 	c.master.WriteFile("/root/etcd.snapshot", snapshot, 0o600)
-	return c.master.Shell("cd /root && nacelle import kubeadm cluster.tar.gz --etcd-snapshot etcd.snapshot --agent-image " + rig.AgentImage)
+	return c.master.Shell("nacelle import kubeadm /root/cluster.tar.gz --etcd-snapshot /root/etcd.snapshot" +
+		" --agent-image " + rig.AgentImage)
 }

@@ -16,7 +16,8 @@ func TestAReleasedTenantAndItsWorkerUpgrade(t *testing.T) {
 	h := startHosting(t, r)
 	acme := h.Tenant("acme")
 	h.Helm(append([]string{
-		"install", acme.Name, r.chart("nacelle"), "--namespace", acme.Namespace, "--wait", "--timeout=170s", "--set=image=" + releasedImage,
+		"install", acme.Name, r.chart("nacelle"), "--namespace", acme.Namespace, "--wait", "--timeout=170s",
+		"--set=image=" + releasedImage,
 	}, acme.AtNodePort()...)...)
 	acme.Connect()
 	worker := h.Machine("worker")
