@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
@@ -132,12 +133,14 @@ func TestImportKubeadm(t *testing.T) {
 	wantText(t, snapshot, "kept-in-the-clear", "deleted-in-the-clear")
 	inputs := fingerprint(t, s.Path("in"))
 	testImportRefusals(t, s, old, notKubeadms)
+	testImportOfTheOldestVersion(t, s, old)
 
 	imported := s.Run(t, importArgs()...)
 	imported.OK(t)
 	wantText(t, imported.Stderr, `--apiserver-arg: ["oidc-client-id"]`, `no longer are: ["configmaps"]`,
 		`left out: ["192.0.2.7" "*.nodes.test"]`, `fail there: ["one.nodes.test"]`, `until then: ["pods.policy.test"]`,
-		`left out: ["0.0.0.0"]`, "10.40.5.0/9 is recorded as 10.0.0.0/9", "are kept, though a new cluster could not have them")
+		`left out: ["0.0.0.0"]`, "10.40.5.0/9 is recorded as 10.0.0.0/9", "are kept, though a new cluster could not have them",
+		"will rise from Kubernetes "+minorVersion(t, -1))
 	wantUnchanged(t, s.Path("in"), inputs)
 	wantRefusal(t, s.Run(t, importArgs()...), "imported.tar.gz exists")
 	want.Equal(t, strings.Contains(unpack(t, readFile(t, s.Path("imported.tar.gz")))["etcd.snapshot"], "in-the-clear"), false)
@@ -146,6 +149,7 @@ func TestImportKubeadm(t *testing.T) {
 		"--san=also.test ", "--agent-image=example.test/nacelle:1")
 
 	s.Start(t) // with none of those settings
+	wantText(t, getRaw(t, s.Admin(t), "/version"), `"emulationMinor": "`+strings.TrimPrefix(minorVersion(t, 0), "1."))
 	config, err := clientcmd.BuildConfigFromFlags("https://"+s.Address, old.AdminKubeconfig())
 	must(t, err)
 	admin := localserver.Client(t, config)
@@ -171,6 +175,25 @@ func TestImportKubeadm(t *testing.T) {
 	})
 }
 
+func testImportOfTheOldestVersion(t *testing.T, s *localserver.Server, old kubeadmLike) {
+	run := func() localserver.Result {
+		args := importArgs("--etcd-snapshot=" + s.WriteFile(t, "oldest.snapshot", old.snapshot(t, -3, "10.40.0.0/16")))
+		args[2] = "-"
+		return s.Run(t, args...)
+	}
+	imported := run()
+	wantText(t, unpack(t, imported.OK(t))["manifest.json"], `"chosenKubernetesVersion": "`+minorVersion(t, -3))
+	wantText(t, imported.Stderr, "will keep serving Kubernetes "+minorVersion(t, -3)+", until")
+
+	removed, err := (&runtime.Unknown{TypeMeta: runtime.TypeMeta{APIVersion: "batch/v2alpha1", Kind: "CronJob"}}).Marshal()
+	must(t, err)
+	etcd := old.EtcdClient(t, &thisMachine{t: t})
+	defer etcd.Close()
+	_, err = etcd.Put(t.Context(), "/registry/cronjobs/default/old", "k8s\x00"+string(removed))
+	must(t, err)
+	wantRefusal(t, run(), "batch/v2alpha1 CronJob, such as /registry/cronjobs/default/old", "kubectl replace")
+}
+
 func testImportRefusals(t *testing.T, s *localserver.Server, old kubeadmLike, notKubeadms string) {
 	snapshot, another := readFile(t, s.Path("in/etcd.snapshot")), prepareStock(t)
 	theirs := func(name string) string { return readFile(t, another.Dir, name) }
@@ -185,7 +208,7 @@ func testImportRefusals(t *testing.T, s *localserver.Server, old kubeadmLike, no
 		"not a complete etcd snapshot":                  {"etcd.snapshot": snapshot[:len(snapshot)-32]},
 		"its checksum is wrong":                         {"etcd.snapshot": strings.Replace(snapshot, "kept-in", "lost-in", 1)},
 		"no ConfigMap kube-system/kubeadm-config":       {"etcd.snapshot": notKubeadms},
-		"upgrade an older cluster with kubeadm first":   {"etcd.snapshot": old.snapshot(t, -2, "10.40.0.0/16")},
+		"with kubeadm first, or import it with":         {"etcd.snapshot": old.snapshot(t, -4, "10.40.0.0/16")},
 		"the snapshot was written by Kubernetes":        {"etcd.snapshot": old.snapshot(t, 1, "10.40.0.0/16")},
 		`podSubnet "10.40.0.0" is not a CIDR`:           {"etcd.snapshot": old.snapshot(t, 0, "10.40.0.0")},
 	} {
