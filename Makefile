@@ -28,7 +28,7 @@ WITH_BINARY := NACELLE_TEST_BINARY=$(CURDIR)/$(BIN)/nacelle NACELLE_TEST_OPERATO
 LAB_TEST := $(WITH_BINARY) PATH="$(TOOLS)/bin:$$PATH" go test -count=1 -p 2 -ldflags='-s -w'
 
 .PHONY: help build image run test lint e2e lab-tools s3-server traefik backups rotation replicas robustness conformance conformance-slice bench release-check clean
-.PHONY: test-untuned generate release cluster-api moves race memory soak machines minors bump-kubernetes upgrades
+.PHONY: test-untuned generate release cluster-api moves race memory soak machines minors bump-kubernetes upgrades conformance-older
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  make %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -127,12 +127,15 @@ cluster-api: build lab-tools ## Run the operator under the real Cluster API, and
 	$(LAB_TEST) -p 1 -vet=off -tags lab,long,$(MINOR_TAG) -timeout 90m -v -run '$(RUN)' -skip '^TestMove' ./test/operator ./test/e2e/operator
 
 moves: build lab-tools ## Move a management cluster and a tenant, and import a kubeadm cluster; RUN picks tests
-	$(LAB_TEST) -p 1 -vet=off -tags lab,long,$(MINOR_TAG) -timeout 60m -v -run '$(or $(RUN),^TestMove|^TestImport)' ./test/e2e/operator ./test/e2e/moves
+	test/install-tool.sh kubeadm
+	$(LAB_TEST) -p 1 -vet=off -tags lab,long,$(MINOR_TAG) -timeout 60m -v -run '$(or $(RUN),^TestMove|^TestImport)' \
+		./test/e2e/operator ./test/e2e/moves ./test/server
 
 upgrades: build lab-tools ## Upgrade tenants and workers through every minor version, and from the last release; RUN picks tests
 	$(foreach minor,$(OTHER_MINORS),$(MAKE) build KUBERNETES=$(minor) &&) true
 	NACELLE_TEST_MINORS='$(CURDIR)/bin$(subst $(SPACE),,$(OTHER_MINORS:%=:$(CURDIR)/bin/%))' \
 		$(LAB_TEST) -p 1 -vet=off -tags lab,long,$(MINOR_TAG) -timeout 2h -v -run '$(RUN)' ./test/e2e/upgrades ./test/e2e/released
+	$(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 1h -v -run '$(or $(RUN),TestUpgradeNodes)' ./test/e2e/worker
 
 machines: build lab-tools ## Boot virtual machines under QEMU, by cloud-init and by Cluster API; run it alone; RUN picks tests
 	test/install-lab.sh machines
@@ -150,6 +153,10 @@ soak: build lab-tools ## Keep a full tenant under mixed load for an hour, or for
 conformance: build lab-tools ## Run upstream's conformance suite in the lab; FOCUS picks tests
 	$(LAB_TEST) -vet=off -tags lab,$(MINOR_TAG) ./test/images
 	FOCUS='$(FOCUS)' $(LAB_TEST) -vet=off -tags lab,conformance,$(MINOR_TAG) -timeout 6h -v -run 'TestConformance$$' ./test/conformance
+
+conformance-older: build lab-tools ## Run the conformance tests that apply to a server at --kubernetes-version 1.34; FOCUS picks tests
+	test/install-tool.sh kubeadm
+	FOCUS='$(FOCUS)' $(LAB_TEST) -vet=off -tags lab,conformance,$(MINOR_TAG) -timeout 6h -v -run OfAnOlderVersion ./test/conformance
 
 conformance-slice: build lab-tools ## Run the few minutes of conformance tests that CI runs
 	$(LAB_TEST) -vet=off -tags lab,conformance,$(MINOR_TAG) -timeout 30m -v -run TestConformanceSlice ./test/conformance

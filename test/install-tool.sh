@@ -29,7 +29,5 @@ if [ ! -x "$home/bin/$1" ]; then
 		[ -z "${built:-}" ] || mv "$home/bin/$built" "$home/bin/$1"
 	fi
 fi
-# In .tools/bin, that name belongs to the kubeadm of go.mod's Kubernetes.
-[ "$1" != kubeadm ] || exit 0
 mkdir -p "$tools/bin"
 ln -sf "../$1-$version/bin/$1" "$tools/bin/$1"

@@ -8,14 +8,17 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/nacelle-k8s/nacelle/test/images"
 	"github.com/nacelle-k8s/nacelle/test/lab"
 	"github.com/nacelle-k8s/nacelle/test/rig"
+	"github.com/nacelle-k8s/nacelle/test/stock"
 	"github.com/nacelle-k8s/nacelle/test/upstream"
-	"github.com/nacelle-k8s/nacelle/test/upstream/toolcache"
 )
 
 // slice lists the tests that CI runs: webhooks, DNS, Services and exec.
@@ -40,36 +43,65 @@ var slice = []string{
 // TestConformance runs all of upstream's conformance tests, or those that match $FOCUS.
 func TestConformance(t *testing.T) {
 	focus := os.Getenv("FOCUS")
-	ran := run(t, focus, images.Conformance(t))
+	ran := run(startCluster(t, images.Conformance(t)), upstream.Kubernetes(t).Minor(0), focus, "")
 	if all := len(listedTests(t)); focus == "" && ran != all {
 		t.Errorf("%d tests ran, want %d", ran, all)
 	}
 }
 
+// TestConformanceOfAnOlderVersion serves the minor version of stock.OlderVersion to two workers with its kubelet. It leaves out
+// the tests that upstream has added or changed since.
+func TestConformanceOfAnOlderVersion(t *testing.T) {
+	focus, served := os.Getenv("FOCUS"), utilversion.MustParseMajorMinor(stock.OlderVersion)
+	all := listedTests(t)
+	var newer []string
+	for _, test := range all {
+		if test.lastRelease().GreaterThan(served) {
+			newer = append(newer, regexp.QuoteMeta(test.CodeName))
+		}
+	}
+	c, nat := startServer(t, images.Conformance(t), "--kubernetes-version", served.String())
+	for _, name := range []string{"first", "second"} {
+		m := c.Machine(name, lab.Behind(nat))
+		c.InstallKubeadmFrom(m, stock.Older(t, "kubeadm"), stock.Older(t, "kubelet"))
+		c.AwaitReady(c.RunKubeadmJoin(m).NodeName)
+	}
+	ran := run(c, upstream.Kubernetes(t).Minor(0)+"-serving-"+served.String(), focus, strings.Join(newer, "|"))
+	if focus == "" && ran != len(all)-len(newer) {
+		t.Errorf("%d tests ran, want %d of %d", ran, len(all)-len(newer), len(all))
+	}
+}
+
 // TestConformanceSlice runs the few conformance tests that are listed in slice.
 func TestConformanceSlice(t *testing.T) {
-	if ran := run(t, strings.Join(slice, "|"), images.ConformanceQuick(t)); ran != len(slice) {
+	if ran := run(startCluster(t, images.ConformanceQuick(t)), "slice", strings.Join(slice, "|"), ""); ran != len(slice) {
 		t.Errorf("%d tests ran, want the %d of the slice", ran, len(slice))
 	}
 }
 
-// run runs the conformance tests that match focus, and returns how many ran.
-func run(t *testing.T, focus string, suiteImages []images.Image) int {
-	root, err := toolcache.RepoRoot()
-	if err != nil {
-		t.Fatal(err)
-	}
-	reports := filepath.Join(root, ".artifacts", "conformance", upstream.Kubernetes(t).Minor(0))
-	ginkgo, suite, kubectl := upstream.Ginkgo(t), upstream.E2E(t), upstream.Kubectl(t)
-
-	c := rig.Start(t, "--agent-image", rig.AgentImage)
-	c.Must(os.RemoveAll(reports))
-	c.Must(os.MkdirAll(reports, 0o755))
+// startServer starts a server, and a NAT from behind which only its API can be reached.
+func startServer(t *testing.T, suiteImages []images.Image, args ...string) (*rig.Cluster, *lab.NAT) {
+	c := rig.Start(t, append(args, "--agent-image", rig.AgentImage)...)
 	c.Images = append(append(c.Images, c.BuildAgentImage()), suiteImages...)
 	nat := c.Lab.NAT("nat")
 	nat.AllowOnly(c.APIPort())
+	return c, nat
+}
+
+func startCluster(t *testing.T, suiteImages []images.Image) *rig.Cluster {
+	c, nat := startServer(t, suiteImages)
 	c.Join(c.Machine("by-nacelle", lab.Behind(nat)))
 	c.AwaitReady(c.JoinKubeadm(c.Machine("by-kubeadm", lab.Behind(nat))).NodeName)
+	return c
+}
+
+// run runs the conformance tests that match focus but not skip, and returns how many ran. name is the folder for its reports.
+func run(c *rig.Cluster, name, focus, skip string) int {
+	t := c.T
+	reports := rig.RepoPath(t, filepath.Join(".artifacts", "conformance", name))
+	c.Must(os.RemoveAll(reports))
+	c.Must(os.MkdirAll(reports, 0o755))
+	ginkgo, suite, kubectl := upstream.Ginkgo(t), upstream.E2E(t), upstream.Kubectl(t)
 	c.Kubectl("--namespace", "kube-system", "rollout", "status", "deployment/coredns")
 
 	log, err := os.Create(filepath.Join(reports, "suite.log"))
@@ -78,7 +110,7 @@ func run(t *testing.T, focus string, suiteImages []images.Image) int {
 	t.Logf("the suite's output and JUnit report go to %s", reports)
 	// Ginkgo runs the tests marked Serial after the others, one at a time.
 	command := c.Server.Command(t.Context(), ginkgo, "--no-color", "--timeout=5h", "--procs="+cmp.Or(os.Getenv("PROCS"), "8"),
-		"--label-filter=Conformance", "--focus="+focus, suite, "--",
+		"--label-filter=Conformance", "--focus="+focus, "--skip="+skip, suite, "--",
 		"--provider=skeleton", "--kubeconfig="+rig.Kubeconfig, "--kubectl-path="+kubectl, "--report-dir="+reports, "--disable-log-dump")
 	command.Stdout, command.Stderr = log, log
 	suiteErr := command.Run()

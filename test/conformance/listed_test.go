@@ -5,8 +5,10 @@ package conformance
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/yaml"
 
 	"github.com/nacelle-k8s/nacelle/test/upstream"
@@ -18,6 +20,11 @@ type listedTest struct {
 	CodeName string
 	// Release names the versions that added and changed the test, such as "v1.21, v1.35".
 	Release string
+}
+
+// lastRelease returns the minor version that last added or changed the test.
+func (l listedTest) lastRelease() *utilversion.Version {
+	return utilversion.MustParseMajorMinor(l.Release[strings.LastIndex(l.Release, "v"):])
 }
 
 func listedTests(t *testing.T) (tests []listedTest) {

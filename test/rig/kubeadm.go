@@ -35,16 +35,28 @@ func (c *Cluster) BuildAgentImage() images.Image {
 // InstallKubeadm installs stock kubeadm and kubelet.
 func (c *Cluster) InstallKubeadm(m *Machine) {
 	c.T.Helper()
-	m.Run("ln", "-sf", upstream.Kubeadm(c.T), "/usr/bin/kubeadm")
-	m.Run("ln", "-sf", upstream.Kubelet(c.T), "/usr/bin/kubelet")
+	c.InstallKubeadmFrom(m, upstream.Kubeadm(c.T), upstream.Kubelet(c.T))
+}
+
+// InstallKubeadmFrom installs the kubeadm and the kubelet at those paths.
+func (c *Cluster) InstallKubeadmFrom(m *Machine, kubeadm, kubelet string) {
+	c.T.Helper()
+	m.Run("ln", "-sf", kubeadm, "/usr/bin/kubeadm")
+	m.Run("ln", "-sf", kubelet, "/usr/bin/kubelet")
 	m.WriteFile("/etc/systemd/system/kubelet.service", []byte(kubeletUnit), 0o644)
 	c.Must(Printed(m.Shell("systemctl daemon-reload && systemctl enable kubelet && echo 1 > /proc/sys/net/ipv4/ip_forward")))
 }
 
-// JoinKubeadm calls InstallKubeadm, and runs the kubeadm join command that the server prints.
+// JoinKubeadm calls InstallKubeadm and RunKubeadmJoin.
 func (c *Cluster) JoinKubeadm(m *Machine) *Machine {
 	c.T.Helper()
 	c.InstallKubeadm(m)
+	return c.RunKubeadmJoin(m)
+}
+
+// RunKubeadmJoin runs the kubeadm join command that the server prints.
+func (c *Cluster) RunKubeadmJoin(m *Machine) *Machine {
+	c.T.Helper()
 	// kubeadm refuses cgroup v1 regardless of the cluster's configuration, and the lab has only v1.
 	line := c.Nacelle("token", "create", "--print", "kubeadm") + " --ignore-preflight-errors=SystemVerification"
 	c.Must(Printed(m.Shell(line), "This node has joined the cluster"))

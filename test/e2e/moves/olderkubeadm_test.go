@@ -86,10 +86,7 @@ func (c *olderCluster) addKubeadmImages() {
 
 // prepare installs the older kubeadm and kubelet, and a pod network that the other machine has a route to.
 func (c *olderCluster) prepare(m *rig.Machine, pods string, other *rig.Machine) {
-	c.InstallKubeadm(m)
-	for _, program := range []string{"kubeadm", "kubelet"} {
-		m.Run("ln", "-sf", stock.Older(c.T, program), "/usr/bin/"+program)
-	}
+	c.InstallKubeadmFrom(m, stock.Older(c.T, "kubeadm"), stock.Older(c.T, "kubelet"))
 	m.WriteFile("/etc/cni/net.d/10-own.conflist", fmt.Appendf(nil, routedNetwork, pods), 0o644)
 	other.Run("ip", "route", "add", pods, "via", m.IP.String())
 }
