@@ -24,7 +24,7 @@ type listedTest struct {
 
 // lastRelease returns the minor version that last added or changed the test.
 func (l listedTest) lastRelease() *utilversion.Version {
-	return utilversion.MustParseMajorMinor(l.Release[strings.LastIndex(l.Release, "v"):])
+	return utilversion.MustParseMajorMinor(l.Release[strings.LastIndex(l.Release, " ")+1:])
 }
 
 func listedTests(t *testing.T) (tests []listedTest) {

@@ -53,7 +53,7 @@ func (s *Server) buildChain(wiring Wiring) (*serverChain, error) {
 	tuner.NarrowTrustInformer(generic.LoopbackClientConfig)
 	generic.ResourceTransformers = &s.credentials.encryption
 	caches := tuner.NewWatchCaches(wiring.LocalEtcd)
-	generic.RESTOptionsGetter = caches.Install(opts.Etcd.CreateRESTOptionsGetter(storage, generic.ResourceTransformers))
+	generic.RESTOptionsGetter = caches.Install(s.storageOptions(storage, generic.ResourceTransformers))
 	dial, err := wiring.Egress(s.informers)
 	if err != nil {
 		return nil, err

@@ -114,7 +114,7 @@ func New(cfg Config) (*Server, error) {
 		accounts.JWKSURI = jwksURI(accounts.Issuers[0])
 	}
 	creds := &credentials{encryption: encryption{path: cfg.Run.Path(rundir.EncryptionConfig)}}
-	opts.ServiceAccountIssuer, accounts.ExternalPublicKeysGetter = &creds.accountKeys, &creds.accountKeys
+	opts.ServiceAccountIssuer, accounts.ExternalPublicKeysGetter = creds.accountKeys.tokenGenerator(), &creds.accountKeys
 	return &Server{config: cfg, flags: opts, credentials: creds, warnings: upstreamflags.APIServer.Warnings(cfg.Args)}, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"gopkg.in/go-jose/go-jose.v2/jwt"
 	"k8s.io/client-go/util/keyutil"
 	"k8s.io/kubernetes/pkg/serviceaccount"
 
@@ -55,8 +54,25 @@ func (k *serviceAccountKeys) load(run rundir.Dir, issuer string) error {
 	return nil
 }
 
-func (k *serviceAccountKeys) GenerateToken(ctx context.Context, claims *jwt.Claims, private any) (string, error) {
-	return k.current.Load().GenerateToken(ctx, claims, private)
+// tokenGenerator returns a generator that always signs with the current key.
+func (k *serviceAccountKeys) tokenGenerator() serviceaccount.TokenGenerator {
+	return newSigner(k, serviceaccount.TokenGenerator.GenerateToken)
+}
+
+// signer implements serviceaccount.TokenGenerator. It is generic because minor versions of Kubernetes take the type of
+// the claims from different modules.
+type signer[Claims any] func(context.Context, Claims, any) (string, error)
+
+func newSigner[Claims any](
+	keys *serviceAccountKeys, generate func(serviceaccount.TokenGenerator, context.Context, Claims, any) (string, error),
+) signer[Claims] {
+	return func(ctx context.Context, claims Claims, private any) (string, error) {
+		return generate(keys.current.Load(), ctx, claims, private)
+	}
+}
+
+func (s signer[Claims]) GenerateToken(ctx context.Context, claims Claims, private any) (string, error) {
+	return s(ctx, claims, private)
 }
 
 func (k *serviceAccountKeys) GetPublicKeys(ctx context.Context, keyID string) []serviceaccount.PublicKey {

@@ -19,8 +19,9 @@ var otherDecorator = reflect.MakeFunc(reflect.TypeFor[generic.StorageDecorator](
 
 func TestOnlyUpstreamsWatchCacheIsReplaced(t *testing.T) {
 	upstream := func(watchCache bool) generic.RESTOptionsGetter {
-		etcd := options.EtcdOptions{EnableWatchCache: watchCache}
-		return etcd.CreateRESTOptionsGetter(&options.SimpleStorageFactory{}, nil)
+		return &options.StorageFactoryRestOptionsFactory{
+			Options: options.EtcdOptions{EnableWatchCache: watchCache}, StorageFactory: &options.SimpleStorageFactory{},
+		}
 	}
 	for name, test := range map[string]struct {
 		getter   generic.RESTOptionsGetter
