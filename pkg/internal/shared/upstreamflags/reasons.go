@@ -32,6 +32,7 @@ const (
 	volumesOnServer       = "it would create volumes on the server instead of a node; use a provisioner that runs in a pod"
 	losesData             = "it can lose data; use `nacelle recover` if quorum is lost, or a faster disk if etcd is slow"
 	compactedByAPI        = "the API server compacts etcd; use --apiserver-arg etcd-compaction-interval"
+	uncompressedStorage   = "Nacelle's watch cache, backups and key rotation expect objects to be stored uncompressed; remove the flag"
 	noEffectInEtcd        = "etcd ignores it; remove the flag"
 )
 
