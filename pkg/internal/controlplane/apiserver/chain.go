@@ -81,6 +81,8 @@ func (s *Server) buildChain(wiring Wiring) (*serverChain, error) {
 	lazyOpenAPI := tuner.PrepareLazyOpenAPI(aggregator, builtIn.Generic, &crds.GenericConfig.Config)
 	memorylimit.Install(aggregator, wiring.Store, storage.ResourcePrefix, caches.Serves)
 	serveComponentStatuses(aggregator, wiring.Components, storage)
+	observeAPICalls(aggregator, wiring.OnAPICall)
+	s.storage = storage
 	return createServers(configs, wiring, tuner, lazyOpenAPI, lazyCRDs)
 }
 

@@ -23,6 +23,7 @@ import (
 	kubeoptions "k8s.io/kubernetes/pkg/kubeapiserver/options"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/apiserver/inprocess"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/kubeflags"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/sharedinformer"
 )
 
@@ -84,6 +85,7 @@ func (s *Server) applyStorage(generic *genericserver.Config) (*serverstorage.Def
 	etcd := s.options.Etcd
 	etcd.StorageConfig.Transport.TracerProvider = generic.TracerProvider
 	config := kubeapiserver.NewStorageFactoryConfigEffectiveVersion(generic.EffectiveVersion)
+	config.ResourceEncodingOverrides = withoutNewerVersions(config.ResourceEncodingOverrides, kubeflags.ServedMinor())
 	config.APIResourceConfig = generic.MergedResourceConfig
 	config.DefaultResourceEncoding.SetEffectiveVersion(generic.EffectiveVersion)
 	storage, err := config.Complete(etcd).New()

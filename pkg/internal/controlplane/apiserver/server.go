@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
+	serverstorage "k8s.io/apiserver/pkg/server/storage"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/rest"
@@ -54,6 +55,8 @@ type Wiring struct {
 	Gates []*lifecycle.Gate
 	// Components returns the health of "scheduler" and of "controller-manager", for componentstatuses.
 	Components func() map[string]error
+	// OnAPICall, if set, is told of clients' requests for alpha and beta APIs. It must not block.
+	OnAPICall func(APICall)
 }
 
 // Server is one kube-apiserver.
@@ -68,6 +71,7 @@ type Server struct {
 	loopback  *rest.Config
 	inProcess *inprocess.Transport
 	informers *sharedinformer.ServerFactory
+	storage   *serverstorage.DefaultStorageFactory
 	// working is closed when the API server's own readiness checks first pass.
 	working chan struct{}
 	client  rest.Interface
