@@ -73,7 +73,9 @@ and a variable overrides the file.`,
 	root.AddCommand(newServer(), newSidecar(), newRecover())
 	root.AddCommand(newStatus(), newKubeconfig(), newToken(), newRotate(), newKubectl(), newVersion())
 	root.AddCommand(nodeCommands()...)
-	root.AddCommand(newSnapshot(), newImport(), newAdopt(), newUpgrade())
+	upgrade := newUpgrade()
+	upgrade.AddCommand(newUpgradeCheck())
+	root.AddCommand(newSnapshot(), newImport(), newAdopt(), upgrade)
 	root.InitDefaultCompletionCmd()
 	refuseUnknownSubcommands(root)
 	return root

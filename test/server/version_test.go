@@ -82,6 +82,38 @@ func TestTheServedVersionIsRememberedAndRisesByOne(t *testing.T) {
 	wantSecret(t, s.Admin(t), "kept", "from the oldest version")
 }
 
+// With one binary, the former one is this one too. So the test checks what an older one decides by: the manifests.
+func TestTheFirstStepOfAnUpgradeCanBeUndone(t *testing.T) {
+	t.Parallel()
+	former := "v" + minorVersion(t, -1) + ".8"
+	s := localserver.Start(t, "--kubernetes-version", minorVersion(t, -1))
+	manifest := filepath.Join(s.DataDir, "format.json")
+	// This leaves the manifest as a binary of the former version does, on which the version was never set.
+	runFormer := func() {
+		s.Stop(t)
+		editFile(t, manifest, func(text string) string {
+			text = regexp.MustCompile(`"(chosen|embedded)KubernetesVersion".*`).ReplaceAllString(text, "")
+			return regexp.MustCompile(`"kubernetesVersion": ".*"`).ReplaceAllString(text, `"kubernetesVersion": "`+former+`"`)
+		})
+	}
+	for _, round := range []string{"first", "second"} {
+		runFormer()
+		s.Start(t)
+		createSecret(t, s.Admin(t), round, "written in the first step")
+		s.Kill(t)
+		written := decode[struct {
+			Format            int
+			KubernetesVersion string
+		}](t, readFile(t, manifest))
+		want.Equal(t, written.Format, 1)
+		want.Equal(t, written.KubernetesVersion, "v"+minorVersion(t, -1)+".0")
+		s.Start(t)
+	}
+	wantServed(t, s, minorVersion(t, -1))
+	wantSecret(t, s.Admin(t), "first", "written in the first step")
+	wantSecret(t, s.Admin(t), "second", "written in the first step")
+}
+
 func TestABackupThatIsTooOldToFollowTheBinaryKeepsItsVersion(t *testing.T) {
 	t.Parallel()
 	s := localserver.Start(t, "--kubernetes-version", minorVersion(t, -2))

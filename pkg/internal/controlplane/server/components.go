@@ -20,6 +20,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/installer"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/tunnel"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/upgradecheck"
 )
 
 // slowStart is how long a start may take before upstream's warnings are logged. They are hidden during a normal start.
@@ -37,6 +38,7 @@ func (s *server) components(ctx context.Context) []lifecycle.Component {
 			return nil
 		}
 		go memory.TuneGC(ctx)
+		go s.migration.run(ctx)
 		cancelSlowStart()
 		s.logReady()
 		ready()
@@ -48,6 +50,7 @@ func (s *server) components(ctx context.Context) []lifecycle.Component {
 		s.wiring.beforeEtcd,
 		reloader.recordEtcdCAsBefore(s.wiring.etcd),
 		{Name: "kube-apiserver", StopTimeout: 2 * time.Second, Run: s.runAPI},
+		{Name: "API call log", StopTimeout: 200 * time.Millisecond, Run: readyAtOnce(s.apiCalls.run)},
 		{Name: "credentials", StopTimeout: 50 * time.Millisecond, Run: readyAtOnce(reloader.run)},
 		{Name: "sidecar", StopTimeout: 200 * time.Millisecond, Run: readyAtOnce(runSidecar)},
 		{Name: "controllers", StopTimeout: 800 * time.Millisecond, Run: readyAtOnce(s.wiring.runControllers)},
@@ -83,6 +86,7 @@ func (s *server) runAPI(ctx context.Context, ready func()) error {
 	connections.Handlers = s.apiHandlers()
 	connections.Gates = s.gates()
 	connections.Components = s.componentStatuses
+	connections.OnAPICall = s.apiCalls.add
 	connections.Egress = func(factory informers.SharedInformerFactory) (utilnet.DialFunc, error) {
 		newListers(factory) // registers the informers in time for the API server to start them
 		router, err := tunnel.NewRouter(s.hub, s.config.DialDirectly, factory)
@@ -102,6 +106,7 @@ func (s *server) apiHandlers() map[string]http.Handler {
 		cluster.BinaryPath:        http.HandlerFunc(binaries.ServeBinary),
 		cluster.BinaryInfoPath:    http.HandlerFunc(binaries.ServeInfo),
 		cluster.InstallScriptPath: http.HandlerFunc(installer.ServeScript),
+		upgradecheck.Path:         http.HandlerFunc(s.serveUpgradeCheck),
 	}
 	if s.hub != nil {
 		handlers[cluster.TunnelPath] = s.hub

@@ -8,6 +8,7 @@ package server
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/lifecycle"
@@ -72,6 +73,12 @@ type server struct {
 	sidecarSettled *lifecycle.Gate
 	// notDraining closes when the server begins to stop.
 	notDraining *lifecycle.Gate
+
+	apiCalls  *apiCallLog
+	migration *storageMigration
+	// nextGateProblems returns why the next version of Kubernetes would refuse the feature gates. Upstream logs warnings
+	// while it finds that out, so it is asked only once.
+	nextGateProblems func() []error
 }
 
 func newServer(core *core, mode mode, began time.Time) *server {
@@ -85,6 +92,10 @@ func newServer(core *core, mode mode, began time.Time) *server {
 		started:        lifecycle.NewGate("started"),
 		sidecarSettled: lifecycle.NewGate("sidecar"),
 		notDraining:    notDraining,
+
+		apiCalls:         newAPICallLog(core.etcd, began),
+		migration:        &storageMigration{core: core, needed: lifecycle.NewTrigger()},
+		nextGateProblems: sync.OnceValue(core.config.gateProblemsAtNextVersion),
 	}
 }
 

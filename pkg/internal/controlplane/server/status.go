@@ -119,5 +119,6 @@ func (s *server) warnings() []string {
 		s.backupWarnings(),
 		s.flagWarnings(),
 		s.nodeWarnings(),
+		s.migration.warnings(),
 	)...)
 }
