@@ -145,6 +145,18 @@ func (p *controlPlane) readKubeconfig(ctx context.Context, ref api.SecretKey) (r
 	return credential, nil
 }
 
+// checkUnchanged returns an error if the spec has changed since the object was read.
+func (p *controlPlane) checkUnchanged(ctx context.Context) error {
+	var latest api.NacelleControlPlane
+	if err := p.client.Get(ctx, client.ObjectKeyFromObject(p), &latest); err != nil {
+		return err
+	}
+	if latest.Generation != p.Generation {
+		return errors.New("the spec has just changed")
+	}
+	return nil
+}
+
 // patch writes a change to the object's metadata or spec, unless it makes no difference.
 //
 // It fails with a conflict if the object has changed since it was read, which a tenant move relies on. Cluster API's patch

@@ -68,7 +68,7 @@ func (h hostedBackend) configure(ctx context.Context, created inventory) (config
 	}
 	result.hosting, result.inventory.controllerNamespace = current.cluster, current.namespace
 	if specErr == nil {
-		specErr = h.apply(ctx, current)
+		result.upgrade.waiting, specErr = h.apply(ctx, current)
 	}
 	if specErr == nil {
 		specErr = h.stopForwarding(ctx)
@@ -79,24 +79,37 @@ func (h hostedBackend) configure(ctx context.Context, created inventory) (config
 
 	// The rest also runs if the spec was refused, because the existing pods still serve.
 	result.pods, result.chosenVersion = new(current.State(ctx)), h.chosenVersion(ctx, current)
+	result.upgrade.version, result.upgrade.state = current.Version(), current.Upgrade()
 	var connectErr error
 	result.access, connectErr = h.connect(ctx, current)
 	protectErr := current.ProtectIdentity(ctx)
 	return result, cmp.Or(specErr, connectErr, protectErr, current.CheckPort(h.plane.Spec.Hosted))
 }
 
-func (h hostedBackend) apply(ctx context.Context, current site) error {
+// apply applies the spec, and takes the next step of an upgrade. waiting says what that step is waiting for.
+func (h hostedBackend) apply(ctx context.Context, current site) (waiting, err error) {
 	if err := current.SetOrder(ctx, moveproto.Order{}, nil); err != nil { // clear what a finished move left
-		return err
+		return nil, err
 	}
 	request, err := tenantRequest(ctx, h.plane)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := h.checkVersion(ctx, current, request.Spec); err != nil {
-		return err
+	settings, err := parseUpgradeSettings(request.Spec.Hosted.Upgrade)
+	if err != nil {
+		return nil, err
 	}
-	return current.Apply(ctx, request)
+	request, err = h.withUpgrade(ctx, current, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := h.checkVersion(ctx, current, request); err != nil {
+		return nil, err
+	}
+	if err := current.Apply(ctx, request); err != nil {
+		return nil, err
+	}
+	return h.advanceUpgrade(ctx, current, request, settings)
 }
 
 // tenantRequest combines the spec with the endpoint and the network settings that Cluster API provides.

@@ -8,6 +8,7 @@ import (
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/condition"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/tenant"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/identity"
 )
@@ -15,19 +16,31 @@ import (
 // chosenVersion returns the minor version of Kubernetes that the tenant has been set to serve, or zero if that follows the image.
 // While the identity can't be read, it returns the version in the status, so that the status doesn't rise by mistake.
 func (h hostedBackend) chosenVersion(ctx context.Context, current site) cluster.Minor {
-	id, err := current.Identity(ctx)
+	if served := current.Upgrade().Served; served != 0 { // the identity may not have it yet
+		return served
+	}
+	id, err := current.KnownIdentity(ctx)
 	if id == nil || err != nil {
 		return cluster.MinorOf(h.plane.Status.Version)
 	}
 	return id.KubernetesVersion
 }
 
-// checkVersion calls checkVersionChange with what is known of the tenant's data.
-func (h hostedBackend) checkVersion(ctx context.Context, current site, spec api.ControlPlaneSpec) error {
-	id, err := current.Identity(ctx)
-	if id == nil || err != nil { // that must not block a change that fixes the identity
-		id = &identity.Identity{}
+// identityOrEmpty returns an empty identity if there is none or it can't be read. That must not block a change that fixes it.
+func identityOrEmpty(ctx context.Context, current site) *identity.Identity {
+	id, err := current.KnownIdentity(ctx)
+	if id == nil || err != nil {
+		return &identity.Identity{}
 	}
+	return id
+}
+
+// checkVersion calls checkVersionChange with what is known of the tenant's data.
+func (h hostedBackend) checkVersion(ctx context.Context, current site, request tenant.Request) error {
+	if request.Upgrade.Served != 0 { // planUpgrade has checked the versions
+		return nil
+	}
+	spec, id := request.Spec, identityOrEmpty(ctx, current)
 	// A restore replaces the data, so it may change to any version. restore.from may stay in the spec after that.
 	changesRestoredData := spec.Hosted.KubernetesVersion != "" && slices.Contains(id.RestoredFrom, spec.Hosted.Restore.From)
 	if current.MayRestore(spec) && !changesRestoredData {

@@ -44,6 +44,8 @@ type configuration struct {
 	pods *tenant.State
 	// chosenVersion is the minor version that a Hosted control plane has been set to serve, or zero.
 	chosenVersion cluster.Minor
+	// upgrade is zero unless pods is set.
+	upgrade upgradeProgress
 }
 
 // access says how to reach a control plane's API. Each field is zero while it is not known.
@@ -196,6 +198,9 @@ func (o *operator) reconcileNormal(
 	if probeErr == nil {
 		status.Version, status.Versions, versionErr = runningVersions(
 			status.ControlPlaneStatus, plane.Spec.Version, version, config.chosenVersion)
+	}
+	if config.pods != nil {
+		status.setUpgrade(config.upgrade)
 	}
 	specErr := cmp.Or(configureErr, publishErr, checkClusterEndpoint(plane.cluster, endpoint), versionErr)
 	status.setFromError(api.Configured, specErr)

@@ -100,6 +100,20 @@ func (s *statusBuilder) setPods(pods tenant.State) {
 	}
 }
 
+// setUpgrade sets the Upgrading condition. Call it after status.version has been set.
+func (s *statusBuilder) setUpgrade(progress upgradeProgress) {
+	// The image has no patch number for the version that it emulates. Keep the former one, so that the version doesn't fall.
+	if before := s.plane.Status.Version; progress.state.InFirstStep(progress.version) && cluster.MinorOf(before) == progress.state.Served {
+		s.Version, s.Versions = before, []api.VersionCount{{Version: before, Replicas: *s.Replicas}}
+	}
+	status := metav1.ConditionFalse
+	isUpgrading, reason, message := progress.describe(s.Version, tenant.ChoosesVersion(s.plane.Spec.Hosted))
+	if isUpgrading {
+		status = metav1.ConditionTrue
+	}
+	s.setCondition(api.Upgrading, status, reason, message)
+}
+
 // setHooks stores the results of syncHooks. A control plane without hooks has no HooksReady condition.
 func (s *statusBuilder) setHooks(hooks []api.HookStatus, firstErr error) {
 	s.Hooks = hooks
@@ -146,6 +160,7 @@ var summarizedConditions = []metav1.Condition{
 	{Type: api.Configured, Status: metav1.ConditionFalse},
 	{Type: api.HooksReady, Status: metav1.ConditionFalse},
 	{Type: api.WorkersCanJoin, Status: metav1.ConditionFalse},
+	{Type: api.Upgrading, Status: metav1.ConditionTrue},
 	{Type: api.RollingOut, Status: metav1.ConditionTrue},
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/placement"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/remote"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/tenant"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/identity"
 )
 
@@ -179,6 +180,8 @@ func (m tenantMove) checkSpec(ctx context.Context, id *identity.Identity) error 
 		return moveRefused("move.address is still %s, where the pods are now; set it to that of the new hosting cluster", address)
 	case spec.Version != m.source.Version():
 		return moveRefused("a move can't also change the version from %s", m.source.Version())
+	case m.source.Upgrade().InFirstStep(spec.Version) || m.source.Upgrade().Served > cluster.MinorOf(m.plane.Status.Version):
+		return moveRefused("the upgrade to %s has not finished; set hosting back until it has", spec.Version)
 	case spec.Hosted.KubernetesVersion != "" && spec.Hosted.KubernetesVersion != id.KubernetesVersion.String():
 		return moveRefused("a move can't also change hosted.kubernetesVersion")
 	case restore != "" && !slices.Contains(id.RestoredFrom, restore):

@@ -81,8 +81,8 @@ type ControlPlaneSpec struct {
 	Hosting *Hosting `json:"hosting,omitempty"`
 	// The settings for a tenant move, which a change of hosting starts.
 	Move TenantMove `json:"move,omitzero"`
-	// The settings of a Hosted control plane. Except for deletionPolicy, reuseData and platformAssignsUser, they are the
-	// values of the tenant Helm chart, with the same names and defaults.
+	// The settings of a Hosted control plane. Except for deletionPolicy, reuseData, platformAssignsUser and upgrade, they
+	// are the values of the tenant Helm chart, with the same names and defaults.
 	Hosted HostedSpec `json:"hosted,omitzero"`
 	// The settings of a Host control plane.
 	Host *HostSpec `json:"host,omitempty"`

@@ -31,6 +31,8 @@ type HostedSpec struct {
 	ReuseData bool `json:"reuseData,omitempty"`
 	// Leaves runAsUser, runAsGroup and fsGroup unset, for platforms such as OpenShift that assign them.
 	PlatformAssignsUser bool `json:"platformAssignsUser,omitempty"`
+	// The settings for a change of spec.version to the next minor version.
+	Upgrade Upgrade `json:"upgrade,omitzero"`
 
 	TenantValues `json:",inline"`
 }
@@ -45,7 +47,8 @@ type TenantValues struct {
 	// The names of image pull secrets in the pods' namespace.
 	ImagePullSecrets []string `json:"imagePullSecrets,omitempty"`
 	// The minor version of Kubernetes to serve, such as "1.36". It may be up to three behind spec.version. The control plane
-	// remembers it. It rises by one at a time, and never falls. If it was never set, it follows spec.version.
+	// remembers it. It rises by one at a time, and never falls. While it is set, a change of spec.version changes only
+	// the image. Without it, a control plane that serves its image's version follows spec.version, in two steps.
 	// +kubebuilder:validation:MaxLength=6
 	// +kubebuilder:validation:Pattern=`^(1\.[1-9][0-9]{0,2})?$`
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`

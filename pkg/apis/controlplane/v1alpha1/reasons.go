@@ -132,6 +132,24 @@ const (
 	ReasonNotRollingOut = "NotRollingOut"
 )
 
+// These are reasons of the Upgrading condition. It is false for the last two.
+const (
+	// ReasonReplacingImage means that not all replicas are ready on the new image, which serves the old minor version.
+	ReasonReplacingImage = "ReplacingImage"
+	// ReasonSoaking means that all replicas run the new image, and hosted.upgrade.soak has not passed.
+	ReasonSoaking = "Soaking"
+	// ReasonBlocked means that something would break if the served version rose. The message names it.
+	ReasonBlocked = "Blocked"
+	// ReasonCheckFailed means that the operator could not find out what would break.
+	ReasonCheckFailed = "CheckFailed"
+	// ReasonRaisingVersion means that the pods are being replaced to serve the new minor version. Only a restore undoes that.
+	ReasonRaisingVersion = "RaisingVersion"
+	// ReasonVersionHeld means that the control plane remembers an older minor version than its image has.
+	ReasonVersionHeld = "VersionHeld"
+	// ReasonNotUpgrading means that no upgrade is in progress.
+	ReasonNotUpgrading = "NotUpgrading"
+)
+
 // These are reasons of the Deleting condition.
 const (
 	// ReasonWaitingForPods means that a pod is still terminating. The Configured condition can have this reason too.

@@ -17,6 +17,8 @@ const (
 	HooksReady = "HooksReady"
 	// RollingOut is true while a Hosted control plane's pods are being replaced.
 	RollingOut = "RollingOut"
+	// Upgrading is true while a Hosted control plane changes to the next minor version. Its reason names the phase.
+	Upgrading = "Upgrading"
 	// Paused is true while the control plane or its Cluster is paused, so that the operator does not apply the spec.
 	Paused = "Paused"
 	// Deleting is true while a deletion is blocked. Its message says by what.
@@ -25,7 +27,7 @@ const (
 
 // ControlPlaneStatus is the state that the operator last observed.
 type ControlPlaneStatus struct {
-	// The conditions Available, Configured, APIReady, WorkersCanJoin, HooksReady, RollingOut, Paused and Deleting.
+	// The conditions Available, Configured, APIReady, WorkersCanJoin, HooksReady, RollingOut, Upgrading, Paused and Deleting.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -40,8 +42,8 @@ type ControlPlaneStatus struct {
 	// The namespace of the hosting cluster in which hooks run this control plane's controllers. It has a copy of the
 	// kubeconfig Secret.
 	ControllerNamespace string `json:"controllerNamespace,omitempty"`
-	// The Kubernetes version that the API serves. During an upgrade, it is the old version until every pod has been
-	// replaced. While hosted.kubernetesVersion is behind spec.version, it is that minor version, with 0 as its patch number.
+	// The Kubernetes version that the API serves. During an upgrade, it is the old version until every pod serves the
+	// new one. While hosted.kubernetesVersion is behind spec.version, it is that minor version, with 0 as its patch number.
 	Version string `json:"version,omitempty"`
 	// The Kubernetes versions that are running, oldest first.
 	Versions []VersionCount `json:"versions,omitempty"`

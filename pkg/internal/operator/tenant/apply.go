@@ -23,7 +23,7 @@ func (t *Tenant) Apply(ctx context.Context, request Request) error {
 		return err
 	}
 	request.Spec.Hosted.Service = serviceFor(request, endpoint)
-	next, rendered, err := t.plan(request.Spec, endpoint, time.Now())
+	next, rendered, err := t.plan(request, endpoint, time.Now())
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (t *Tenant) Apply(ctx context.Context, request Request) error {
 	if err := t.ensure(ctx, rendered.config, rendered.statefulSet); err != nil {
 		return err
 	}
-	if newPods || !bytes.Equal(t.last.Values, next.Values) {
+	if newPods || !bytes.Equal(t.last.Values, next.Values) || t.last.Version != next.Version || t.last.Upgrade != next.Upgrade {
 		if err := t.read(ctx); err != nil {
 			return err
 		}

@@ -40,7 +40,11 @@ func (t *Tenant) checkExtraArgs(ctx context.Context, spec api.ControlPlaneSpec, 
 	}
 
 	extra := spec.Hosted.ExtraArgs
-	if served := spec.Hosted.KubernetesVersion; served != "" && served != cluster.MinorOf(spec.Version).String() {
+	served := spec.Hosted.KubernetesVersion
+	if next.Upgrade.Served != 0 {
+		served = next.Upgrade.Served.String()
+	}
+	if served != "" && served != cluster.MinorOf(spec.Version).String() {
 		// The server adds this flag too. It decides which feature gates may be set.
 		for _, args := range []*[]api.Argument{&extra.APIServer, &extra.ControllerManager, &extra.Scheduler} {
 			*args = append([]api.Argument{api.Argument("emulated-version=" + served)}, *args...)
@@ -70,7 +74,7 @@ func (t *Tenant) checkExtraArgs(ctx context.Context, spec api.ControlPlaneSpec, 
 // false while a backup is still to be restored. It is also false if the identity can't be read, because that must not block
 // a change that fixes the identity.
 func (t *Tenant) importedManagerArgs(ctx context.Context, restore string) (args []config.Arg, known bool) {
-	id, err := t.Identity(ctx)
+	id, err := t.KnownIdentity(ctx)
 	isRestored := restore == "" || id != nil && slices.Contains(id.RestoredFrom, restore)
 	return id.ImportedManagerArgs(), err == nil && isRestored
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
@@ -17,13 +18,17 @@ import (
 // rolloutAnnotation is a pod annotation with the time of spec.rollout.after. Changing it replaces the pods.
 const rolloutAnnotation = "nacelle.io/rollout"
 
-// valuesFor returns the chart's values as JSON. The endpoint, the image and the rollout come from next.
+// valuesFor returns the chart's values as JSON. The endpoint, the image, the rollout and the upgrade come from next.
 func valuesFor(spec api.ControlPlaneSpec, next *revision) ([]byte, error) {
 	values := struct {
 		api.TenantValues
 		Replicas *int32 `json:"replicas,omitempty"`
 	}{spec.Hosted.TenantValues, spec.Replicas}
-	values.Image, values.Cluster.AgentImage = next.Image, cmp.Or(values.Cluster.AgentImage, next.Image)
+	// The agent keeps its image during the first step of an upgrade, because its kube-proxy must not be newer than the API.
+	values.Image, values.Cluster.AgentImage = next.Image, cmp.Or(values.Cluster.AgentImage, next.Upgrade.From.Image, next.Image)
+	if served := next.Upgrade.Served; served != 0 {
+		values.ExtraEnv = append([]corev1.EnvVar{{Name: servedVariable, Value: served.String()}}, values.ExtraEnv...)
+	}
 	if !next.Endpoint.IsZero() {
 		values.Endpoint = next.Endpoint.String()
 	}

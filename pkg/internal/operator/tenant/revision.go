@@ -29,6 +29,7 @@ type revision struct {
 	OwnImage bool             `json:"ownImage,omitempty"`
 	Rollout  string           `json:"rollout,omitempty"`
 	Endpoint cluster.Endpoint `json:"endpoint,omitzero"`
+	Upgrade  Upgrade          `json:"upgrade,omitzero"`
 	Values   json.RawMessage  `json:"values"`
 	Pods     podDefinition    `json:"pods"`
 }
@@ -51,6 +52,11 @@ func revisionOf(statefulSet *appsv1.StatefulSet) *revision {
 // MayRestore reports whether, with this spec, the pods' data may come from a backup. A backup that stays in the spec is
 // restored only once, so it does not count when the version changes later.
 func (t *Tenant) MayRestore(spec api.ControlPlaneSpec) bool {
+	return t.StartsRestore(spec) || spec.Hosted.Restore.From != "" && t.last.Version == spec.Version
+}
+
+// StartsRestore reports whether the spec names a backup that the pods were not rendered with.
+func (t *Tenant) StartsRestore(spec api.ControlPlaneSpec) bool {
 	var applied struct {
 		Restore struct {
 			From string `json:"from"`
@@ -60,7 +66,7 @@ func (t *Tenant) MayRestore(spec api.ControlPlaneSpec) bool {
 	if from == "" {
 		return false
 	}
-	if t.last == nil || t.last.Version == spec.Version {
+	if t.last == nil {
 		return true
 	}
 	err := json.Unmarshal(t.last.Values, &applied)
@@ -68,10 +74,13 @@ func (t *Tenant) MayRestore(spec api.ControlPlaneSpec) bool {
 }
 
 // plan returns the next revision and its objects. The pods keep their template and their image unless the spec changes them.
-func (t *Tenant) plan(spec api.ControlPlaneSpec, endpoint cluster.Endpoint, now time.Time) (*revision, chartObjects, error) {
-	last := cmp.Or(t.last, &revision{})
-	newest := cmp.Or(spec.Hosted.Image, t.factory.images[spec.Version])
-	next := &revision{Version: spec.Version, Image: newest, OwnImage: spec.Hosted.Image != "", Rollout: last.Rollout, Endpoint: endpoint}
+func (t *Tenant) plan(request Request, endpoint cluster.Endpoint, now time.Time) (*revision, chartObjects, error) {
+	spec, last := request.Spec, cmp.Or(t.last, &revision{})
+	next := &revision{
+		Version: spec.Version, OwnImage: spec.Hosted.Image != "", Rollout: last.Rollout, Endpoint: endpoint, Upgrade: request.Upgrade,
+	}
+	newest := cmp.Or(spec.Hosted.Image, last.imageForUpgrade(next), t.factory.images[spec.Version])
+	next.Image = newest
 	after := spec.Rollout.After
 	if !after.IsZero() && after.Time.Before(now) {
 		next.Rollout = after.UTC().Format(time.RFC3339)
@@ -96,6 +105,9 @@ func (t *Tenant) plan(spec api.ControlPlaneSpec, endpoint cluster.Endpoint, now 
 		if err != nil {
 			return nil, rendered, err
 		}
+	}
+	if next.Image != last.Image { // another image gets a soak of its own
+		next.Upgrade.ReadyAt = time.Time{}
 	}
 	return next, rendered, rendered.setRevision(next)
 }

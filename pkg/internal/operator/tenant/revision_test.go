@@ -16,7 +16,7 @@ func TestOnlyTurningTuningOffReplacesThePods(t *testing.T) {
 	planWith := func(tuning *bool) *revision {
 		spec := api.ControlPlaneSpec{Version: "v1.37.0"}
 		spec.Hosted.Cluster.Tuning = tuning
-		next, _, err := tenant.plan(spec, cluster.Endpoint{Host: "a.test", Port: 6443}, time.Now())
+		next, _, err := tenant.plan(Request{Spec: spec}, cluster.Endpoint{Host: "a.test", Port: 6443}, time.Now())
 		want.NoError(t, err)
 		return next
 	}

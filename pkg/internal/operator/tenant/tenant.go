@@ -18,6 +18,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/chart"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/remote"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/identity"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/moveproto"
 )
 
@@ -76,6 +77,8 @@ type Request struct {
 	Endpoint cluster.Endpoint
 	// MoveOrder is set for the target of a tenant move. It makes the pod fetch its data from the source.
 	MoveOrder moveproto.Order
+	// Upgrade is the state of the upgrade to apply.
+	Upgrade Upgrade
 }
 
 // Cache holds results that can be reused from one reconciliation of a tenant to the next.
@@ -101,6 +104,8 @@ type Tenant struct {
 	statefulSet *appsv1.StatefulSet
 	service     *corev1.Service
 	last        *revision
+	// knownIdentity is nil until KnownIdentity is first called.
+	knownIdentity func() (*identity.Identity, error)
 }
 
 // Find reads a control plane's Service and StatefulSet. It is not an error if they don't exist.
@@ -145,6 +150,14 @@ func getOwned[T any, P interface {
 
 // Exists reports whether there is a StatefulSet that the operator created.
 func (t *Tenant) Exists() bool { return t.last != nil }
+
+// KnownIdentity is like Identity, but reads the Secret only once in a reconciliation. The caller must not change the result.
+func (t *Tenant) KnownIdentity(ctx context.Context) (*identity.Identity, error) {
+	if t.knownIdentity == nil {
+		t.knownIdentity = sync.OnceValues(func() (*identity.Identity, error) { return t.Identity(ctx) })
+	}
+	return t.knownIdentity()
+}
 
 // AdminCredential returns the admin credential that the sidecar publishes. It takes only keys and certificates from it, and
 // no server or proxy address, because the user chooses the image that writes the Secret.
