@@ -85,8 +85,8 @@ func TestMoveOfATenant(t *testing.T) {
 	h.planes.Expect("acme", api.Configured, "MoveRefused", "can't be hosted in the cluster that it serves", "nothing could restart it")
 	h.set(inSecond)
 	h.planes.Expect("acme", api.Configured, "MoveRefused", "set move.address")
-	h.planes.Set("acme", "type: Hosted, version: %s, hosted: {service: {type: NodePort}, endpoint: '%s', kubernetesVersion: '1.35'}, "+
-		inSecond+"move: {address: '%s'}", h.version, h.here, h.there)
+	h.planes.Set("acme", "type: Hosted, version: %s, hosted: {service: {type: NodePort}, endpoint: '%s', kubernetesVersion: '%s'}, "+
+		inSecond+"move: {address: '%s'}", h.version, h.here, upstream.Kubernetes(t).Minor(-2), h.there)
 	h.planes.Expect("acme", api.Configured, "MoveRefused", "can't also change hosted.kubernetesVersion")
 
 	t.Log("A move whose new pod can't start is rolled back, and leaves nothing there.")
