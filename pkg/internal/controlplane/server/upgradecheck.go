@@ -71,7 +71,8 @@ func (s *server) checkNextFlags(report *upgradecheck.Report) {
 	}
 	// A reserved flag can only repeat a value of the server's own, which Check doesn't know.
 	isReserved := func(arg config.Arg) bool { return upstreamflags.APIServer.Refuses(arg.Name) }
-	report.AddFlagProblems("runtime-config", upstreamflags.APIServer.Check(slices.DeleteFunc(slices.Clone(next.APIServerArgs), isReserved)))
+	args := slices.DeleteFunc(slices.Clone(next.APIServerArgs), isReserved)
+	report.AddFlagProblems("runtime-config", upstreamflags.APIServer.Check(args))
 	report.AddFlagProblems("feature-gates", cmp.Or(
 		errors.Join(s.nextGateProblems()...), upstreamflags.CheckGates(next.APIServerArgs, next.ManagerArgs, next.SchedulerArgs)))
 }

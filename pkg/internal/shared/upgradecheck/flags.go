@@ -52,8 +52,8 @@ func (r *Report) JudgeFlags() {
 		return
 	}
 	if r.Next != cluster.EmbeddedMinor {
-		r.Notes = append(r.Notes, fmt.Sprintf("Whether Kubernetes %s removes or locks any of the server's upstream flags and feature gates. "+
-			"Run this check with a nacelle of that version.", r.Next))
+		r.Notes = append(r.Notes, fmt.Sprintf("Whether Kubernetes %s removes or locks any of the server's upstream flags "+
+			"and feature gates. Run this check with a nacelle of that version.", r.Next))
 		return
 	}
 	bySetting := map[string][]config.Arg{}
