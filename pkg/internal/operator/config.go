@@ -74,7 +74,8 @@ func parsePair(form string) func(string) (pair, error) {
 func (c *Config) images() map[string]string {
 	images := map[string]string{}
 	if c.image != "" {
-		images[version.Kubernetes] = c.image
+		release, _, _ := strings.Cut(version.Kubernetes, "-") // spec.version has no suffix for a release candidate
+		images[release] = c.image
 	}
 	for _, image := range c.tenantImages {
 		images["v"+strings.TrimPrefix(image.key, "v")] = image.value

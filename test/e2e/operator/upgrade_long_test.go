@@ -88,7 +88,7 @@ func TestAnUpgradeGoesBackAndSurvivesKills(t *testing.T) {
 
 	t.Log("The end of the upgrade replaces no pod.")
 	done := m.replicas()
-	set(m.version, "upgrade: {}")
+	set(m.version, "upgrade: {soak: 0s}")
 	m.awaitServed("acme", m.version)
 	want.Equal(t, m.replicas(), done)
 }

@@ -66,7 +66,7 @@ func TestAChangeOfVersionTakesTwoSteps(t *testing.T) {
 	acme := m.connect("acme")
 	addOldNode(acme)
 
-	m.planes.Set("acme", spec, m.version, m.atNodePort(), "upgrade: {}")
+	m.planes.Set("acme", spec, m.version, m.atNodePort(), "upgrade: {soak: 0s}")
 	blocked := m.planes.Expect("acme", api.Upgrading, api.ReasonBlocked, "kubelet/old", "needs at least")
 	want.Equal(t, blocked.Status.Versions, []api.VersionCount{{Version: former, Replicas: 1}})
 	m.Must(rig.Contains(blocked.Status.Message, "kubelet/old"))
@@ -76,6 +76,6 @@ func TestAChangeOfVersionTakesTwoSteps(t *testing.T) {
 	m.planes.Set("acme", spec, m.version, m.atNodePort(), "upgrade: {ignore: [kubelet/old]}")
 	m.awaitServed("acme", m.version)
 	wantServing(acme, upstream.Kubernetes(t).Minor(0))
-	m.planes.Set("acme", spec, former, m.atNodePort(), "upgrade: {}")
+	m.planes.Set("acme", spec, former, m.atNodePort(), "upgrade: {soak: 0s}")
 	m.planes.Expect("acme", api.Configured, api.ReasonVersionSkew, "the way back is a restore")
 }
