@@ -21,14 +21,13 @@ func (m *Member) Read(ctx context.Context, key string) (*mvccpb.KeyValue, error)
 }
 
 // Replace writes a key if it was last written at modRevision, and reports whether it did. A modRevision of 0 means that
-// the key must not exist. An existing key keeps its lease.
+// the key must not exist. An existing key keeps its lease. Like a client's write, it is subject to the quota and to a pause.
 func (m *Member) Replace(ctx context.Context, key string, modRevision int64, value []byte) (replaced bool, err error) {
-	server, err := m.running()
-	if err != nil {
+	if _, err := m.running(); err != nil {
 		return false, err
 	}
 	put := &etcdserverpb.PutRequest{Key: []byte(key), Value: value, IgnoreLease: modRevision != 0}
-	response, err := server.Txn(ctx, &etcdserverpb.TxnRequest{
+	response, err := m.Direct(nil).Txn(ctx, &etcdserverpb.TxnRequest{
 		Compare: []*etcdserverpb.Compare{{
 			Key: put.Key, Target: etcdserverpb.Compare_MOD, Result: etcdserverpb.Compare_EQUAL,
 			TargetUnion: &etcdserverpb.Compare_ModRevision{ModRevision: modRevision},
