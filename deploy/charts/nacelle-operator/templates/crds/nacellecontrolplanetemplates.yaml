@@ -162,8 +162,8 @@ spec:
                         type: object
                       hosted:
                         description: |-
-                          The settings of a Hosted control plane. Except for deletionPolicy, reuseData and platformAssignsUser, they are the
-                          values of the tenant Helm chart, with the same names and defaults.
+                          The settings of a Hosted control plane. Except for deletionPolicy, reuseData, platformAssignsUser and upgrade, they
+                          are the values of the tenant Helm chart, with the same names and defaults.
                         properties:
                           affinity:
                             description: The pods' affinity rules.
@@ -1840,7 +1840,8 @@ spec:
                           kubernetesVersion:
                             description: |-
                               The minor version of Kubernetes to serve, such as "1.36". It may be up to three behind spec.version. The control plane
-                              remembers it. It rises by one at a time, and never falls. If it was never set, it follows spec.version.
+                              remembers it. It rises by one at a time, and never falls. While it is set, a change of spec.version changes only
+                              the image. Without it, a control plane that serves its image's version follows spec.version, in two steps.
                             maxLength: 6
                             pattern: ^(1\.[1-9][0-9]{0,2})?$
                             type: string
@@ -2380,6 +2381,35 @@ spec:
                               - whenUnsatisfiable
                               type: object
                             type: array
+                          upgrade:
+                            description: The settings for a change of spec.version
+                              to the next minor version.
+                            properties:
+                              apiCallWindow:
+                                description: How long an API that the next version
+                                  removes counts as in use after its last call. The
+                                  default is 24h.
+                                maxLength: 32
+                                pattern: ^(0|[0-9]{1,4}d|([0-9]+(s|m|h))+)$
+                                type: string
+                              ignore:
+                                description: |-
+                                  Findings of `nacelle upgrade check` that don't hold back the served version. Each is an ID, such as runtime/worker-1,
+                                  or a whole kind: api, kubelet, runtime or stored. The list also applies to later upgrades.
+                                items:
+                                  maxLength: 320
+                                  pattern: ^(api|kubelet|runtime|stored)(/.+)?$
+                                  type: string
+                                maxItems: 256
+                                type: array
+                              soak:
+                                description: |-
+                                  How long the new image keeps serving the old minor version, counted from when all replicas are ready on it. Until the
+                                  served version rises, setting the former spec.version goes back with every write kept. The default is 0.
+                                maxLength: 32
+                                pattern: ^(0|[0-9]{1,4}d|([0-9]+(s|m|h))+)$
+                                type: string
+                            type: object
                         type: object
                       hosting:
                         description: |-
