@@ -32,7 +32,7 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Helper()
-	w := &world{management: localserver.New(t), other: localserver.New(t), version: upstream.Kubernetes(t).Version}
+	w := &world{management: localserver.New(t), other: localserver.New(t), version: upstream.Kubernetes(t).Release()}
 	for _, server := range []*localserver.Server{w.management, w.other} {
 		server.Args = []string{"--apiserver-arg=audit-policy-file=" + server.WriteFile(t, "audit.yaml", auditPolicy),
 			"--apiserver-arg=audit-log-path=" + server.Path("audit.log"), "--apiserver-arg=audit-log-maxsize=2000"}

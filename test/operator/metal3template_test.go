@@ -32,7 +32,7 @@ func readFromRepository(t *testing.T, path string) []byte {
 func generateCluster(t *testing.T, flavor, name string, more map[string]string) string {
 	t.Helper()
 	variables := map[string]string{
-		"CLUSTER_NAME": name, "KUBERNETES_VERSION": upstream.Kubernetes(t).Version,
+		"CLUSTER_NAME": name, "KUBERNETES_VERSION": upstream.Kubernetes(t).Release(),
 		"CONTROL_PLANE_MACHINE_COUNT": "1", "WORKER_MACHINE_COUNT": "2",
 	}
 	for line := range strings.Lines(string(readFromRepository(t, "docs/guides/metal3.md"))) {

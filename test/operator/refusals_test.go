@@ -16,9 +16,10 @@ func (w *world) hostedWithMetadata(v *planes.View, metadata string) {
 		api.GroupVersion, metadata, w.version)
 }
 
+// The tenant has an older version than any operator, which therefore can't check the names of its flags.
 func testHostedRefusals(w *world, v *planes.View) {
-	w.serve(v, "--tenant-image=v1.36.0=example.test/nacelle:old")
-	v.Set("acme", "type: Hosted, version: v1.36.0")
+	w.serve(v, "--tenant-image=v1.30.0=example.test/nacelle:old")
+	v.Set("acme", "type: Hosted, version: v1.30.0")
 	v.Holds("acme", api.Configured)
 	v.Merge("acme", &api.NacelleControlPlane{}, "metadata: {annotations: {nacelle.io/founded: 'true'}}")
 	running := statefulSet(v, "acme")
@@ -38,26 +39,26 @@ func testHostedRefusals(w *world, v *planes.View) {
 		{"endpoint: 'http://a.test'", "InvalidEndpoint", "only HTTPS"},
 		{"ingress: {enabled: true}", "InvalidEndpoint", "routes by server name"},
 	} {
-		v.Set("acme", "type: Hosted, version: v1.36.0, hosted: {%s}", refused[0])
+		v.Set("acme", "type: Hosted, version: v1.30.0, hosted: {%s}", refused[0])
 		v.Expect("acme", api.Configured, refused[1], refused[2])
 		var service corev1.Service
 		v.Found("ncp-acme", &service)
 		want.Equal(v.T, service.Spec.Ports[0].Port, 6443)
 	}
-	v.Set("acme", "type: Hosted, version: v1.36.1")
-	v.Expect("acme", api.Configured, "UnknownVersion", "no image for Kubernetes v1.36.1")
+	v.Set("acme", "type: Hosted, version: v1.30.1")
+	v.Expect("acme", api.Configured, "UnknownVersion", "no image for Kubernetes v1.30.1")
 	w.management.Kubectl(v.T, "--namespace", v.Namespace, "patch", "ncp/acme", "--subresource=status", "--type=merge",
-		`--patch={"status":{"version":"v1.36.0"}}`).OK(v.T)
-	for _, version := range []string{"v1.35.9", "v1.38.0"} {
+		`--patch={"status":{"version":"v1.30.0"}}`).OK(v.T)
+	for _, version := range []string{"v1.29.9", "v1.32.0"} {
 		v.Set("acme", "type: Hosted, version: %s, hosted: {image: example.test/own:1}", version)
-		v.Expect("acme", api.Configured, "VersionSkew", version+" can't follow v1.36.0")
+		v.Expect("acme", api.Configured, "VersionSkew", version+" can't follow v1.30.0")
 	}
-	v.Set("acme", `type: Hosted, version: v1.36.0, hosted: {kubernetesVersion: "1.35"}`)
-	v.Expect("acme", api.Configured, "VersionSkew", "v1.35.0 can't follow v1.36.0")
+	v.Set("acme", `type: Hosted, version: v1.30.0, hosted: {kubernetesVersion: "1.29"}`)
+	v.Expect("acme", api.Configured, "VersionSkew", "v1.29.0 can't follow v1.30.0")
 	want.Equal(v.T, statefulSet(v, "acme").Generation, running.Generation)
 
 	// An extra argument stays one string in the server's configuration, and can't inject YAML.
-	v.Set("acme", `type: Hosted, version: v1.36.0, hosted: {extraArgs: {apiserver: ['a="]} hostPID: true']}, podLabels: {a: "true"}}`)
+	v.Set("acme", `type: Hosted, version: v1.30.0, hosted: {extraArgs: {apiserver: ['a="]} hostPID: true']}, podLabels: {a: "true"}}`)
 	v.Holds("acme", api.Configured)
 	pod := statefulSet(v, "acme").Spec.Template
 	want.Equal(v.T, pod.Spec, running.Spec.Template.Spec)
@@ -65,16 +66,16 @@ func testHostedRefusals(w *world, v *planes.View) {
 
 	// A new restore allows a downgrade. A restore that has only stayed in the spec does not.
 	const restoring = "type: Hosted, version: %s, hosted: {image: example.test/own:1, restore: {from: /backups/%s}}"
-	v.Set("acme", restoring, "v1.36.0", "first")
+	v.Set("acme", restoring, "v1.30.0", "first")
 	v.Holds("acme", api.Configured)
-	v.Set("acme", restoring, "v1.35.9", "first")
+	v.Set("acme", restoring, "v1.29.9", "first")
 	v.Expect("acme", api.Configured, "VersionSkew")
-	v.Set("acme", restoring, "v1.35.9", "second")
+	v.Set("acme", restoring, "v1.29.9", "second")
 	v.Holds("acme", api.Configured)
 
 	// An existing ServiceAccount is not adopted, because the user's own image would then run as someone else's account.
 	v.Must("apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: ncp-taken}")
-	v.Set("taken", "type: Hosted, version: v1.36.0")
+	v.Set("taken", "type: Hosted, version: v1.30.0")
 	v.Expect("taken", api.Available, "NameTaken", "ServiceAccount ncp-taken")
 	v.Gone("ncp-taken", &appsv1.StatefulSet{})
 	v.Destroy("taken")

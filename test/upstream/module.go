@@ -26,6 +26,12 @@ func (m Module) Minor(offset int) string {
 	return fmt.Sprint("1.", int(utilversion.MustParseSemantic(m.Version).Minor())+offset)
 }
 
+// Release returns the version without the suffix of a release candidate, as a control plane's spec.version has it.
+func (m Module) Release() string {
+	release, _, _ := strings.Cut(m.Version, "-")
+	return release
+}
+
 var kubernetes = sync.OnceValues(func() (Module, error) { return Download("k8s.io/kubernetes") })
 
 // Download fetches a module if need be. path may end in @VERSION, and otherwise means the version that Nacelle is built with.

@@ -35,7 +35,7 @@ func (c *Config) Declare(set *config.Set) {
 	config.Value(set, &c.kubeconfig, "kubeconfig", "",
 		"kubeconfig `file` of the cluster to manage, when the operator does not run as a pod in it", config.Path)
 	config.Value(set, &c.image, "image", "",
-		"`image` for tenants that ask for Kubernetes "+version.Kubernetes+" (default: the operator's own)", config.Text)
+		"`image` for tenants that ask for the operator's version of Kubernetes (default: the operator's own)", config.Text)
 	config.Value(set, &c.ownPod.Name, "own-pod", "",
 		"`name` of the operator's pod; the operator reads from it its own image, and the settings that a NacelleMove copies", config.Text)
 	config.Value(set, &c.ownPod.Namespace, "own-namespace", "", "`namespace` of the operator's pod", config.Text)
@@ -74,8 +74,7 @@ func parsePair(form string) func(string) (pair, error) {
 func (c *Config) images() map[string]string {
 	images := map[string]string{}
 	if c.image != "" {
-		release, _, _ := strings.Cut(version.Kubernetes, "-") // spec.version has no suffix for a release candidate
-		images[release] = c.image
+		images[version.WithoutSuffix(version.Kubernetes)] = c.image
 	}
 	for _, image := range c.tenantImages {
 		images["v"+strings.TrimPrefix(image.key, "v")] = image.value

@@ -44,6 +44,10 @@ func TestTheStatusHasTheServedVersion(t *testing.T) {
 	want.Equal(t, version, "v1.36.0")
 	want.Equal(t, counts, []api.VersionCount{{Version: "v1.36.0", Replicas: 3}})
 
+	version, _, err = runningVersions(status, "v1.38.0", "v1.38.0-rc.0", 0)
+	want.NoError(t, err)
+	want.Equal(t, version, "v1.38.0")
+
 	_, _, err = runningVersions(status, "v1.37.3", "v1.37.2", 36)
 	want.Error(t, err, "the image holds Kubernetes v1.37.2, not v1.37.3")
 

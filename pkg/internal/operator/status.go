@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
+	baseversion "github.com/nacelle-k8s/nacelle/pkg/internal/base/version"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/condition"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/tenant"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
@@ -131,6 +132,9 @@ func (s *statusBuilder) setHooks(hooks []api.HookStatus, firstErr error) {
 // status.version keeps the old version until every pod has been replaced, because Cluster API upgrades workers when it changes.
 func runningVersions(status api.ControlPlaneStatus, wanted, reported string, chosen cluster.Minor) (string, []api.VersionCount, error) {
 	rollingOut := meta.IsStatusConditionTrue(status.Conditions, api.RollingOut)
+	if status.Replicas != nil {
+		reported = baseversion.WithoutSuffix(reported) // Cluster API waits until the status equals spec.version
+	}
 	version := chosen.ServedBy(reported)
 	if rollingOut && status.Version != "" {
 		version = status.Version

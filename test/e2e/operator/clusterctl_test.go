@@ -99,7 +99,7 @@ func TestClusterctlReadsTheRelease(t *testing.T) {
 	}
 	generate := clusterctl(t, "generate", "cluster", "metal", "--from="+release+"/cluster-template-metal3.yaml",
 		"--kubeconfig", rig.Kubeconfig, "--target-namespace=default", "--worker-machine-count=2",
-		"--kubernetes-version="+upstream.Kubernetes(t).Version)
+		"--kubernetes-version="+upstream.Kubernetes(t).Release())
 	template := c.Server.Run(append(variables, generate...)...)
 	// Metal3's own kinds aren't here. TestMetal3Templates, in test/operator, checks those.
 	var known []string

@@ -113,7 +113,7 @@ func runPod(t *testing.T, server *localserver.Server, pod corev1.Pod) (stop func
 // servers are on loopback and have no nodes, but the test needs the lab's Helm.
 func TestOperatorAsClusterctlInstallsIt(t *testing.T) {
 	t.Parallel()
-	server, target, version := localserver.Start(t), localserver.Start(t), upstream.Kubernetes(t).Version
+	server, target, version := localserver.Start(t), localserver.Start(t), upstream.Kubernetes(t).Release()
 	script := exec.Command(rig.RepoPath(t, "deploy/clusterctl/release.sh"), t.TempDir(), "example.test/public/nacelle:1")
 	script.Env = append(os.Environ(), "PATH="+rig.RepoPath(t, ".tools/bin")+":"+os.Getenv("PATH"))
 	release, err := toolcache.Output(script)

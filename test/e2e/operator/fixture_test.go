@@ -35,7 +35,7 @@ func newManagement(c *rig.Cluster) *management {
 	return &management{
 		Hosting: &rig.Hosting{Cluster: c},
 		planes:  planes.In(c.T, c.Config, rig.TenantNamespace),
-		version: upstream.Kubernetes(c.T).Version,
+		version: upstream.Kubernetes(c.T).Release(),
 	}
 }
 

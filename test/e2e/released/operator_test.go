@@ -53,7 +53,7 @@ func TestAReleasedOperatorAndItsTenantUpgrade(t *testing.T) {
 	want.Equal(t, pods(), before)
 
 	t.Log("The tenant follows when its spec says so.")
-	present := upstream.Kubernetes(t).Version
+	present := upstream.Kubernetes(t).Release()
 	view.Merge("acme", &api.NacelleControlPlane{}, "spec: {version: "+present+`, rollout: {after: "2000-01-01T00:00:00Z"}}`)
 	view.Await("the status to say "+present, func() error {
 		return rig.Contains(view.Holds("acme", api.Available).Status.Version, present)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nacelle-k8s/nacelle/test/lab"
 	"github.com/nacelle-k8s/nacelle/test/rig"
+	"github.com/nacelle-k8s/nacelle/test/upstream"
 	"github.com/nacelle-k8s/nacelle/test/upstream/toolcache"
 	"github.com/nacelle-k8s/nacelle/test/want"
 )
@@ -26,6 +27,9 @@ type build struct {
 }
 
 func (b build) image() string { return "lab.test/nacelle:" + b.minor }
+
+// release returns the version as the operator takes it, without the suffix of a release candidate.
+func (b build) release() string { return upstream.Module{Version: b.version}.Release() }
 
 // minors returns the builds in the folders that $NACELLE_TEST_MINORS lists, oldest first.
 func minors(t *testing.T) (builds []build) {

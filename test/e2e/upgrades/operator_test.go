@@ -25,7 +25,7 @@ func installByOperator(h *rig.Hosting, builds []build) *byOperator {
 		"--wait", "--timeout=170s", "--set=probeInterval=3s,image=" + build{minor: upstream.Kubernetes(h.T).Minor(0)}.image(),
 	}
 	for _, b := range builds {
-		args = append(args, "--set=tenantImages."+strings.ReplaceAll(b.version, ".", `\.`)+"="+b.image())
+		args = append(args, "--set=tenantImages."+strings.ReplaceAll(b.release(), ".", `\.`)+"="+b.image())
 	}
 	h.Helm(args...)
 	o := &byOperator{inPods{Tenant: h.Tenant("acme"), count: 3}, planes.In(h.T, h.Config, rig.TenantNamespace)}
@@ -51,17 +51,21 @@ func (o *byOperator) raise(to build) {
 
 func (o *byOperator) set(wanted build, soak string) {
 	o.planes.Set(o.Name, "type: Hosted, version: %s, replicas: %d, hosted: {service: {type: NodePort}, endpoint: %s, upgrade: {soak: %s}}",
-		wanted.version, o.count, o.Hosting.Worker.IP, soak)
+		wanted.release(), o.count, o.Hosting.Worker.IP, soak)
 }
 
 // await also waits for status.version, from which Cluster API learns whether it may upgrade the workers.
 func (o *byOperator) await(running build, served string) {
 	o.inPods.await(running, served)
+	wanted := running.release()
+	if served != running.minor {
+		wanted = "v" + served + ".0"
+	}
 	o.Eventually("status.version", func() error {
 		var plane api.NacelleControlPlane
 		err := o.planes.Read(o.Name, &plane)
-		if got := plane.Status.Version; err == nil && (!strings.HasPrefix(got, "v"+served+".") || served == running.minor && got != running.version) {
-			return fmt.Errorf("it is %s", got)
+		if err == nil && plane.Status.Version != wanted {
+			return fmt.Errorf("it is %s, want %s", plane.Status.Version, wanted)
 		}
 		return err
 	})

@@ -87,7 +87,7 @@ func upgradeThroughAll(machines *rig.Cluster, plane controlPlane, builds []build
 			plane.runNewBinary(from, to)
 			plane.killNewServer()
 		})
-		r.Must(rig.Refused(plane.nacelle("upgrade", "nodes"), "serves Kubernetes "+from.minor))
+		r.Must(rig.Refused(plane.nacelle("upgrade", "nodes"), "a kubelet must not be newer"))
 		r.step("go back to "+from.version, from, from.minor, func() { plane.goBack(from) })
 		r.step("run "+to.version+" again", to, from.minor, func() { plane.runNewBinary(from, to) })
 		r.Eventually("the check to pass", func() error { return rig.Printed(plane.nacelle("upgrade", "check")) })

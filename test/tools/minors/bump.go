@@ -19,7 +19,6 @@ var nestedModules = []string{"test/tools", "test/images/coredns"}
 // quotesTheVersion lists the files whose examples must name the default version in order to work.
 var quotesTheVersion = []string{
 	"README.md", "docs/getting-started/tutorial.md", "docs/guides/backups.md", "docs/guides/metal3.md", "docs/guides/operator.md",
-	"docs/reference/settings.md",
 }
 
 const remainingSteps = `Kubernetes %[1]s is at %[2]s. What is left to do:

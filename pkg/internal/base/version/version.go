@@ -4,11 +4,21 @@
 // Do not add imports. They could make Go initialize this package after the packages that read the version.
 package version
 
-import "runtime/debug"
+import (
+	"runtime/debug"
+	"strings"
+)
 
 // release is Nacelle's version, set with the linker's -X flag. After `go install` it is empty, and the build info is
 // used instead.
 var release string
+
+// WithoutSuffix turns the version of a release candidate, such as v1.38.0-rc.0, into v1.38.0. A control plane's spec.version
+// has that form.
+func WithoutSuffix(kubernetes string) string {
+	release, _, _ := strings.Cut(kubernetes, "-")
+	return release
+}
 
 // Nacelle returns the version of this binary.
 func Nacelle() string {

@@ -17,7 +17,7 @@ func TestSchedulerConfigIsCheckedBeforeTheStart(t *testing.T) {
 		"profiles: [{schedulerName: one}, {schedulerName: two}]":                                 "",
 		"profiles: [{plugins: {multiPoint: {enabled: [{name: NoSuch}]}}}]":                       `"NoSuch" does not exist`,
 		"profiles: [{plugins: {filter: {enabled: [{name: ImageLocality}]}}}]":                    "does not extend FilterPlugin",
-		"profiles: [{plugins: {multiPoint: {disabled: [{name: DefaultBinder}]}}}]":               "at least one bind plugin",
+		"profiles: [{plugins: {bind: {disabled: [{name: '*'}]}}}]":                               "at least one bind plugin",
 		"extenders: [{urlPrefix: 'https://a.test', filterVerb: f, tlsConfig: {caFile: absent}}]": "no such file",
 		"clientConnection: {contentType: text/plain}":                                            "want one of",
 		"clientConnection: {qps: 0.01}":                                                          "",

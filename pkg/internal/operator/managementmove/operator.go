@@ -78,9 +78,9 @@ func (s *scope) operatorValues(ctx context.Context) (installation.Values, error)
 	}
 	// Drop the entry for the operator's own image. It would keep the target's tenants on that image after the operator
 	// there is upgraded.
-	if values.TenantImages[version.Kubernetes] == values.Image {
+	if own := version.WithoutSuffix(version.Kubernetes); values.TenantImages[own] == values.Image {
 		values.TenantImages = maps.Clone(values.TenantImages)
-		delete(values.TenantImages, version.Kubernetes)
+		delete(values.TenantImages, own)
 	}
 	values.AllowMove = []string{s.move.Namespace}
 	if values.PriorityClassName == "" {

@@ -71,7 +71,8 @@ func installedSource(t *testing.T) client.Client {
 func installOperator(t *testing.T, source, there client.Client) (installed appsv1.Deployment) {
 	t.Helper()
 	s := scopeBetween(source, there)
-	s.OwnPod, s.Operator.TenantImages = ownPod, map[string]string{version.Kubernetes: "example.test/nacelle:1"}
+	s.OwnPod = ownPod
+	s.Operator.TenantImages = map[string]string{version.WithoutSuffix(version.Kubernetes): "example.test/nacelle:1"}
 	want.NoError(t, s.ensureOperator(t.Context()))
 	want.NoError(t, there.Get(t.Context(), client.ObjectKey{Namespace: release.Namespace, Name: "nacelle-operator"}, &installed))
 	return installed

@@ -73,7 +73,7 @@ var APIServer = &Component{
 		"delete-collection-workers":                    integer,
 		"disable-admission-plugins":                    admissionPlugins.checked(checkDisabledPlugins).warned(warnOfDisabledPlugins),
 		"disable-http2-serving":                        boolean,
-		"disable-pod-subresources":                     list.addedIn(38),
+		"disable-pod-subresources":                     list.namesChecked(checkPodSubresources).addedIn(38),
 		"disabled-metrics":                             list.checked(checkMetricsFlag("disabled-metrics")),
 		"emulated-version":                             list.namesChecked(checkEmulatedVersion),
 		"emulation-forward-compatible":                 boolean,
@@ -135,7 +135,7 @@ var APIServer = &Component{
 		"token-auth-file":                              text,
 		"tracing-config-file":                          text,
 		"watch-cache":                                  boolean,
-		"watch-cache-max-events":                       integer.atLeast(0).addedIn(38),
+		"watch-cache-max-events":                       integer.checked(checkMaxEvents).addedIn(38),
 		"watch-cache-sizes":                            list.checked(checkWatchCacheSizes).usedIf(isNotOff("watch-cache")),
 
 		"admission-control":                           list.refused(usePluginLists),

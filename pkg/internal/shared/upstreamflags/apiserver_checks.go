@@ -202,3 +202,20 @@ func checkForwardCompatibility(given values) error {
 	}
 	return nil
 }
+
+func checkPodSubresources(value string) error {
+	canBeOff := []string{"attach", "dynamic", "ephemeralcontainers", "eviction", "exec", "log", "portforward", "proxy", "resize"}
+	for _, name := range splitList(value) {
+		if !slices.Contains(canBeOff, name) {
+			return errors.New("want some of " + strings.Join(canBeOff, ", "))
+		}
+	}
+	return nil
+}
+
+func checkMaxEvents(value string) error {
+	if events := asNumber(value); events != 0 && events < 100 {
+		return errors.New("want 0, or at least 100")
+	}
+	return nil
+}
