@@ -152,7 +152,7 @@ func wantGarbageCollected(t *testing.T, client kubernetes.Interface) {
 }
 
 const migration = `
-apiVersion: storagemigration.k8s.io/v1
+apiVersion: storagemigration.k8s.io/%s
 kind: StorageVersionMigration
 metadata: {name: secrets}
 spec: {resource: {group: "", resource: secrets}}
@@ -163,11 +163,16 @@ spec: {resource: {group: "", resource: secrets}}
 func TestAControllerThatPanicsIsDownAlone(t *testing.T) {
 	t.Parallel()
 	const name = "storage-version-migrator-controller"
-	s := newMonitored(t, "--dns=false", "--controller-manager-arg", "controllers=*,-garbage-collector-controller")
+	args, version := []string{"--dns=false", "--controller-manager-arg", "controllers=*,-garbage-collector-controller"}, "v1"
+	if !hasMinor(t, "1.37") {
+		args, version = append(args, "--apiserver-arg=feature-gates=StorageVersionMigrator=true",
+			"--apiserver-arg=runtime-config=storagemigration.k8s.io/v1beta1=true"), "v1beta1"
+	}
+	s := newMonitored(t, args...)
 	s.Start(t)
 	admin := s.Admin(t)
 	createNode(t, admin, "node-a")
-	apply(t, s.Server, migration)
+	apply(t, s.Server, fmt.Sprintf(migration, version))
 	awaitUnhealthy(t, s.Server, `controller-manager +`+name+` is down: panic: .*nil pointer`)
 
 	s.Restart(t)

@@ -236,8 +236,12 @@ func wantOnlyTheIntermediate(t *testing.T, s *localserver.Server, root, intermed
 
 func wantNothingPublishedHolds(t *testing.T, s *localserver.Server, ca []byte) {
 	t.Helper()
+	kinds := "configmaps,secrets"
+	if hasMinor(t, "1.37") {
+		kinds += ",clustertrustbundles"
+	}
 	eventually(t, "the old CA to be gone", func() error {
-		all := s.Kubectl(t, "get", "configmaps,secrets,clustertrustbundles", "-A", "-o", `go-template={{range .items}}{{$kind := .kind}}`+
+		all := s.Kubectl(t, "get", kinds, "-A", "-o", `go-template={{range .items}}{{$kind := .kind}}`+
 			`{{range .data}}{{if eq $kind "Secret"}}{{base64decode .}}{{else}}{{.}}{{end}}{{end}}{{.spec.trustBundle}}{{end}}`).OK(t)
 		line := string(bytes.Split(ca, []byte("\n"))[3])
 		return errors.Join(unless(strings.Contains(all, "BEGIN CERTIFICATE"), "found no CA at all"),

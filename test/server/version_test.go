@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/nacelle-k8s/nacelle/test/localserver"
 	"github.com/nacelle-k8s/nacelle/test/upstream"
@@ -18,6 +19,11 @@ import (
 // minorVersion returns the minor version that is offset from the embedded one, such as "1.36".
 func minorVersion(t *testing.T, offset int) string {
 	return upstream.Kubernetes(t).Minor(offset)
+}
+
+// hasMinor reports whether the embedded Kubernetes is at least that minor version.
+func hasMinor(t *testing.T, minor string) bool {
+	return utilversion.MustParse(minorVersion(t, 0)).AtLeast(utilversion.MustParse(minor))
 }
 
 // wantServed checks each place that names the served version.

@@ -66,6 +66,7 @@ type traffic struct {
 	*rig.API
 	// fetched is how many requests each client pod had made at the last check.
 	fetched map[string]int
+	jobs    int
 }
 
 func startTraffic(tenant *rig.API) *traffic {
@@ -84,11 +85,13 @@ func startTraffic(tenant *rig.API) *traffic {
 }
 
 // check fails the test if a request has failed, or if a client has stopped or restarted. It returns how many requests were made.
-// It also checks that the controllers and the scheduler work, by replacing the pods of the web server.
+// It also checks that the controllers, the scheduler and a kubelet work, by running a Job.
 func (t *traffic) check() (total int) {
 	t.T.Helper()
-	t.Eventually("a restart of the web server", func() error { return rig.Printed(t.TryKubectl("rollout", "restart", "deployment/web")) })
-	t.Kubectl("rollout", "status", "deployment/web", "--timeout=170s")
+	t.jobs++
+	job := fmt.Sprint("probe-", t.jobs)
+	t.Kubectl("create", "job", job, "--image="+rig.BusyboxImage, "--", "true")
+	t.Kubectl("wait", "job/"+job, "--for=condition=Complete", "--timeout=170s")
 	for pod, before := range t.fetched {
 		t.Eventually("more requests from "+pod, func() error {
 			logs := t.TryKubectl("logs", pod)

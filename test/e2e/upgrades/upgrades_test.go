@@ -68,9 +68,9 @@ type run struct {
 // upgradeThroughAll joins two workers, and upgrades the tenant and them to each of the builds in turn. machines makes the workers.
 func upgradeThroughAll(machines *rig.Cluster, plane controlPlane, builds []build) {
 	r := &run{API: plane.api(), plane: plane}
-	workers := []string{"worker-a", "worker-b"}
+	workers, nat := []string{"worker-a", "worker-b"}, machines.Lab.NAT("nat")
 	for _, name := range workers {
-		m := machines.Machine(name, lab.Behind(machines.Lab.NAT("nat-of-"+name)))
+		m := machines.Machine(name, lab.Behind(nat))
 		m.Run("ln", "-sf", builds[0].binary, "/usr/bin/nacelle")
 		line := plane.nacelle("token", "create")
 		r.Must(rig.Printed(line))

@@ -41,8 +41,7 @@ func Install(ctx context.Context, agentHealth func(context.Context) error) error
 		err := tryNewBinary(ctx, &current, agentHealth)
 		if err == nil {
 			logging.Log().Info("The node is Ready with the new binary", "version", current.Target.String())
-			current.Status = nodeupgrade.Upgraded
-			return current.save()
+			return current.finish(ctx, nodeupgrade.Upgraded)
 		}
 		current.Failure = fmt.Sprintf("it went back to %s, because %v", nodeupgrade.OwnVersion(), err)
 		_ = current.save() // going back needs no disk space, so it must not depend on this
@@ -54,8 +53,14 @@ func Install(ctx context.Context, agentHealth func(context.Context) error) error
 	if err := host.Systemctl(ctx, "restart", host.AgentUnit); err != nil {
 		return err
 	}
-	current.Status = nodeupgrade.Failed
-	return current.save()
+	return current.finish(ctx, nodeupgrade.Failed)
+}
+
+// finish saves the result, and waits for disk space if it must. If the service exited instead, each of its next starts would
+// restart the agent again, and the kubelet would never run for long enough to free any.
+func (a *attempt) finish(ctx context.Context, result nodeupgrade.Status) error {
+	a.Status = result
+	return lifecycle.Retry(ctx, "Saving the result of the upgrade", 10*time.Second, func(context.Context) error { return a.save() })
 }
 
 func tryNewBinary(ctx context.Context, current *attempt, agentHealth func(context.Context) error) error {

@@ -1,3 +1,6 @@
+// controller-runtime has no release for Kubernetes 1.38 yet, and its fake client doesn't compile with that.
+//go:build !kubernetes1.38
+
 package managementmove
 
 import (

@@ -47,12 +47,12 @@ func ReportOf(node *corev1.Node) Report {
 	if err != nil || report.Version.Kubernetes != node.Status.NodeInfo.KubeletVersion {
 		return Report{}
 	}
-	report.Attempt.Failure = printable(report.Attempt.Failure)
+	report.Attempt.Failure = Printable(report.Attempt.Failure)
 	return report
 }
 
-// printable makes text from a node safe to show in a terminal, as one line of limited length.
-func printable(text string) string {
+// Printable makes text from a node, a webhook or a user safe to show in a terminal, as one line of limited length.
+func Printable(text string) string {
 	const maxLength = 600
 	return strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {

@@ -96,7 +96,7 @@ type Rollout struct {
 
 // AddEvent appends a line of progress. It keeps only a few, because every agent receives each version of the Rollout.
 func (r *Rollout) AddEvent(text string) {
-	r.Events = append(r.Events, text)
+	r.Events = append(r.Events, Printable(text))
 	r.Events = r.Events[max(0, len(r.Events)-10-2*len(r.Orders)):]
 	r.EventCount++
 }

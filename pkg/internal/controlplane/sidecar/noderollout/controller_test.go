@@ -164,6 +164,27 @@ func TestANodeThatVanishesWhileInstallingFailsButNotForTheServersDowntime(t *tes
 	want.Equal(t, f.node("a").Spec.Unschedulable, false)
 }
 
+func TestAReasonToWaitIsPrintableAndShort(t *testing.T) {
+	f := newFixture(t, 1, previousPatch, "a")
+	f.replicasErr = errors.New("\x1b[2J" + strings.Repeat("long ", 1000))
+	f.after(0, "Running")
+	stored := f.rollout()
+	for _, text := range append(stored.Events, stored.Waiting) {
+		if len(text) > 600 || strings.Contains(text, "\x1b") {
+			t.Errorf("it stored %d bytes: %.40q", len(text), text)
+		}
+	}
+	want.Error(t, errors.New(stored.Waiting), "long long")
+}
+
+func TestSlowEvictionsLeaveTimeToSave(t *testing.T) {
+	for _, orders := range []int{1, 4, 9, 100} {
+		if total := time.Duration(orders) * evictionsTimeout(orders); total > syncTimeout/2 {
+			t.Errorf("the evictions from %d nodes may take %s", orders, total)
+		}
+	}
+}
+
 func TestNothingBeginsWhileTheReplicasDiffer(t *testing.T) {
 	f := newFixture(t, 1, previousPatch, "a")
 	f.replicasErr = errors.New("they differ")

@@ -18,7 +18,10 @@ import (
 )
 
 // evictionsTimeout limits one sync's evictions from a node. The rest follow in the next sync.
-const evictionsTimeout = 15 * time.Second
+// However many nodes are drained at once, half of the sync's time is left for saving its result.
+func evictionsTimeout(orders int) time.Duration {
+	return min(15*time.Second, syncTimeout/2/time.Duration(max(orders, 1)))
+}
 
 // errUnmanaged is a reason to fail a drain at once, because waiting won't cure it.
 var errUnmanaged = errors.New("delete it, or let it be lost with `nacelle upgrade nodes --force`")
@@ -102,7 +105,7 @@ func (r *rollout) checkManaged(pods []corev1.Pod) error {
 
 // evict asks for the eviction of each pod. It returns the first refusal, or else names a pod that is still there.
 func (r *rollout) evict(ctx context.Context, pods []corev1.Pod) error {
-	ctx, cancel := context.WithTimeout(ctx, evictionsTimeout)
+	ctx, cancel := context.WithTimeout(ctx, evictionsTimeout(len(r.state.Orders)))
 	defer cancel()
 	var refusal error
 	for _, pod := range pods {

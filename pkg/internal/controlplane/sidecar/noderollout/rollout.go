@@ -28,7 +28,7 @@ func (r *rollout) eventf(format string, args ...any) { r.state.AddEvent(fmt.Spri
 // stop lets no further node begin. The first problem is the one that is kept.
 func (r *rollout) stop(problem string) {
 	if r.state.Problem == "" {
-		r.state.Problem = problem
+		r.state.Problem = nodeupgrade.Printable(problem)
 	}
 }
 
@@ -132,8 +132,8 @@ func (r *rollout) checkTarget() {
 func (r *rollout) setWaiting(field *string, prefix string, reason error) {
 	if reason == nil {
 		*field = ""
-	} else if *field != reason.Error() {
-		*field = reason.Error()
+	} else if text := nodeupgrade.Printable(reason.Error()); *field != text {
+		*field = text
 		r.eventf("%sWaiting: %v", prefix, reason)
 	}
 }

@@ -24,6 +24,8 @@ func (f *fixture) newStore(t *testing.T, compactor etcd3.Compactor, c Config, le
 	return store
 }
 
+func (f *fixture) UnderlyingStorage() storage.Interface { return f.config.Storage }
+
 var testsOfThisMinor = map[string]suiteTest{
 	"Get": func(ctx context.Context, t *testing.T, f *fixture) {
 		f.client.Lease = longLeases{f.client.Lease}
