@@ -166,8 +166,9 @@ func TestANodeThatVanishesWhileInstallingFailsButNotForTheServersDowntime(t *tes
 
 func TestAReasonToWaitIsPrintableAndShort(t *testing.T) {
 	f := newFixture(t, 1, previousPatch, "a")
+	f.after(0, "Running a=Download")
 	f.replicasErr = errors.New("\x1b[2J" + strings.Repeat("long ", 1000))
-	f.after(0, "Running")
+	f.after(0, "Running a=Download")
 	stored := f.rollout()
 	for _, text := range append(stored.Events, stored.Waiting) {
 		if len(text) > 600 || strings.Contains(text, "\x1b") {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -179,7 +180,19 @@ func (c *Cache) selectPage(ctx context.Context, versions []*version, opts storag
 			result.bytes += memory.Cost(int64(v.storedBytes.Load()), int64(v.decodedBytes.Load()))
 		}
 	}
+	// Upstream's watch cache has an index for some selectors, such as the node of a pod. It then sends no empty last page.
+	if len(opts.Predicate.MatcherIndex(ctx)) > 0 && !c.anyMatches(ctx, versions[result.examined:], &opts.Predicate) {
+		result.examined = len(versions)
+	}
 	return result, nil
+}
+
+// anyMatches reports whether one of the versions matches. One that can't be read counts, so that the next page reports the error.
+func (c *Cache) anyMatches(ctx context.Context, versions []*version, predicate *storage.SelectionPredicate) bool {
+	return slices.ContainsFunc(versions, func(v *version) bool {
+		matches, err := c.matches(ctx, v, predicate)
+		return matches || err != nil
+	})
 }
 
 // setItems loads objects into a list. As with upstream's watch cache, the items share their contents with other requests.

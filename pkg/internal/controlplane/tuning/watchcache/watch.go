@@ -15,6 +15,9 @@ import (
 
 // Watch implements storage.Interface. As in upstream, once the request has been accepted, an error is sent as an event.
 func (c *Cache) Watch(ctx context.Context, key string, opts storage.ListOptions) (watch.Interface, error) {
+	if err := checkWatchOptions(opts); err != nil {
+		return nil, err
+	}
 	s, err := c.scopeOf(key, opts.Recursive)
 	if err != nil {
 		return nil, err
