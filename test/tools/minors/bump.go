@@ -32,7 +32,7 @@ const remainingSteps = `Kubernetes %[1]s is at %[2]s. What is left to do:
      Then NACELLE_TEST_UPDATE=1 make test KUBERNETES=%[1]s rewrites the lists of names.
   5. make conformance robustness bench KUBERNETES=%[1]s
      make upgrades
-  6. Update the versions in docs/guides/upgrades.md, and the results in docs/concepts.
+  6. Update the table in docs/guides/upgrades.md, and the results in docs/concepts.
 `
 
 // bump moves a minor version to the given release. A minor version that has no module file yet gets one.
