@@ -29,6 +29,7 @@ LAB_TEST := $(WITH_BINARY) PATH="$(TOOLS)/bin:$$PATH" go test -count=1 -p 2 -ldf
 
 .PHONY: help build image run test lint e2e lab-tools s3-server traefik backups rotation replicas robustness conformance conformance-slice bench release-check clean
 .PHONY: test-untuned generate release cluster-api moves race memory soak machines minors bump-kubernetes upgrades conformance-older
+.PHONY: build-minors bench-minors
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  make %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -131,10 +132,13 @@ moves: build lab-tools ## Move a management cluster and a tenant, and import a k
 	$(LAB_TEST) -p 1 -vet=off -tags lab,long,$(MINOR_TAG) -timeout 60m -v -run '$(or $(RUN),^TestMove|^TestImport)' \
 		./test/e2e/operator ./test/e2e/moves ./test/server
 
-upgrades: build lab-tools ## Upgrade tenants and workers through every minor version, and from the last release; RUN picks tests
-	$(foreach minor,$(OTHER_MINORS),$(MAKE) build KUBERNETES=$(minor) &&) true
-	NACELLE_TEST_MINORS='$(CURDIR)/bin$(subst $(SPACE),,$(OTHER_MINORS:%=:$(CURDIR)/bin/%))' \
-		$(LAB_TEST) -p 1 -vet=off -tags lab,long,$(MINOR_TAG) -timeout 2h -v -run '$(RUN)' ./test/e2e/upgrades ./test/e2e/released
+WITH_MINORS := NACELLE_TEST_MINORS='$(CURDIR)/bin$(subst $(SPACE),,$(OTHER_MINORS:%=:$(CURDIR)/bin/%))'
+
+build-minors:
+	$(foreach minor,$(DEFAULT_KUBERNETES) $(OTHER_MINORS),$(MAKE) build KUBERNETES=$(minor) &&) true
+
+upgrades: build-minors lab-tools ## Upgrade tenants and workers through every minor version, and from the last release; RUN picks tests
+	$(WITH_MINORS) $(LAB_TEST) -p 1 -vet=off -tags lab,long,$(MINOR_TAG) -timeout 2h -v -run '$(RUN)' ./test/e2e/upgrades ./test/e2e/released
 	$(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 1h -v -run '$(or $(RUN),TestUpgradeNodes)' ./test/e2e/worker
 
 machines: build lab-tools ## Boot virtual machines under QEMU, by cloud-init and by Cluster API; run it alone; RUN picks tests
@@ -163,7 +167,10 @@ conformance-slice: build lab-tools ## Run the few minutes of conformance tests t
 
 bench: build lab-tools ## Compare Nacelle with stock Kubernetes, and write the results to .artifacts/bench; RUN picks sections
 	benchmarks/install-kwok.sh
-	$(LAB_TEST) -vet=off -tags lab,bench,$(MINOR_TAG) -timeout 5h -v -run '$(RUN)' ./benchmarks
+	$(LAB_TEST) -vet=off -tags lab,bench,$(MINOR_TAG) -timeout 5h -v -run '$(RUN)' -skip TestMinors ./benchmarks
+
+bench-minors: build-minors lab-tools ## Measure the start and the idle memory with each minor version of Kubernetes
+	$(WITH_MINORS) $(LAB_TEST) -vet=off -tags lab,bench,$(MINOR_TAG) -timeout 1h -v -run TestMinors ./benchmarks
 
 release-check: lab-tools ## Check `go install`, arm64, macOS and the image from source; slow; RUN picks tests
 	go test -count=1 -vet=off -ldflags='-s -w' -tags lab,release,$(MINOR_TAG) -timeout 3h -v -run '$(RUN)' ./test/release

@@ -55,13 +55,24 @@ func TestIdle(t *testing.T) {
 // startAndExplore starts a control plane, and has kubectl fetch discovery and both versions of OpenAPI.
 func (b *bench) startAndExplore(s subject) *plane {
 	p := b.newPlane(s, chartMemoryLimit)
+	p.startUntilUsable()
+	v3, v2 := p.explore()
+	record(b.T, firstOpenAPIV3, s, v3)
+	record(b.T, firstOpenAPIV2, s, v2)
+	return p
+}
+
+func (p *plane) startUntilUsable() {
 	p.start()
 	p.awaitReady(100 * time.Millisecond)
 	p.await("the admin's rights", 100*time.Millisecond, func() error { return p.kubectlError("api-resources") })
-	record(b.T, firstOpenAPIV3, s, millisecondsOf(func() { p.Kubectl("explain", "deployment") }))
+}
+
+// explore returns how many milliseconds the first `kubectl explain` takes with each version of OpenAPI.
+func (p *plane) explore() (v3, v2 float64) {
+	v3 = millisecondsOf(func() { p.Kubectl("explain", "deployment") })
 	p.Kubectl("explain", "pod")
-	record(b.T, firstOpenAPIV2, s, millisecondsOf(func() { p.Kubectl("explain", "pod", "--output=plaintext-openapiv2") }))
-	return p
+	return v3, millisecondsOf(func() { p.Kubectl("explain", "pod", "--output=plaintext-openapiv2") })
 }
 
 func (p *plane) kubectlError(args ...string) error {

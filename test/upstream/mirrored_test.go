@@ -13,7 +13,8 @@ const (
 )
 
 // mirrored maps a file under pkg/internal to the upstream functions that it replaces, or whose details it depends on.
-// Add a function here only if no test of behaviour would notice a change to it.
+// Add a function here only if no test of behaviour would notice a change to it. The watch cache, for example, runs
+// upstream's own storage tests.
 var mirrored = map[string][]upstreamFunction{
 	"controlplane/apiserver/chain.go": {
 		{kubernetesModule, "cmd/kube-apiserver/app/config.go", "NewConfig"},
@@ -137,12 +138,8 @@ var mirrored = map[string][]upstreamFunction{
 		{apiserverModule, "pkg/registry/generic/registry/storage_factory.go", "StorageWithCacher"},
 	},
 	"controlplane/tuning/watchcache/list.go": {
-		{apiserverModule, "pkg/storage/cacher/cacher.go", "GetList"},
 		{apiserverModule, "pkg/registry/generic/registry/store.go", "DeleteCollection"},
 		{extensionsModule, "pkg/controller/finalizer/crd_finalizer.go", "deleteInstances"},
-	},
-	"controlplane/tuning/watchcache/watch.go": {
-		{apiserverModule, "pkg/storage/cacher/cacher.go", "Watch"},
 	},
 	"controlplane/tuning/watchcache/watchmemory.go": {
 		{apiserverModule, "pkg/endpoints/handlers/watch.go", "HandleHTTP"},

@@ -16,7 +16,7 @@ type loneServer struct {
 }
 
 func startLoneServer(c *rig.Cluster, first build) *loneServer {
-	c.Binary = first.binary
+	c.Binary = first.Binary
 	c.StartServer()
 	return &loneServer{Cluster: c}
 }
@@ -29,15 +29,15 @@ func (s *loneServer) nacelle(args ...string) lab.Result {
 	return s.Server.Try(append([]string{s.Binary}, args...)...)
 }
 
-func (s *loneServer) runNewBinary(from, to build) { s.restart(to, "--kubernetes-version", from.minor) }
+func (s *loneServer) runNewBinary(from, to build) { s.restart(to, "--kubernetes-version", from.Minor) }
 
 func (s *loneServer) goBack(to build) { s.restart(to) }
 
-func (s *loneServer) raise(to build) { s.restart(to, "--kubernetes-version", to.minor) }
+func (s *loneServer) raise(to build) { s.restart(to, "--kubernetes-version", to.Minor) }
 
 func (s *loneServer) restart(with build, args ...string) {
 	s.StopServer()
-	s.Binary, s.command = with.binary, append([]string{with.binary, "server", "--endpoint", rig.EndpointName}, args...)
+	s.Binary, s.command = with.Binary, append([]string{with.Binary, "server", "--endpoint", rig.EndpointName}, args...)
 	s.Process = s.Server.Start(s.command...)
 }
 

@@ -22,15 +22,15 @@ type byOperator struct {
 func installByOperator(h *rig.Hosting, builds []build) *byOperator {
 	args := []string{
 		"install", "operator", rig.RepoPath(h.T, "deploy/charts/nacelle-operator"), "--namespace=nacelle-system", "--create-namespace",
-		"--wait", "--timeout=170s", "--set=probeInterval=3s,image=" + build{minor: upstream.Kubernetes(h.T).Minor(0)}.image(),
+		"--wait", "--timeout=170s", "--set=probeInterval=3s,image=" + imageOf(build{Minor: upstream.Kubernetes(h.T).Minor(0)}),
 	}
 	for _, b := range builds {
-		args = append(args, "--set=tenantImages."+strings.ReplaceAll(b.release(), ".", `\.`)+"="+b.image())
+		args = append(args, "--set=tenantImages."+strings.ReplaceAll(b.Release, ".", `\.`)+"="+imageOf(b))
 	}
 	h.Helm(args...)
 	o := &byOperator{inPods{Tenant: h.Tenant("acme"), count: 3}, planes.In(h.T, h.Config, rig.TenantNamespace)}
 	o.set(builds[0], "1h")
-	o.await(builds[0], builds[0].minor)
+	o.await(builds[0], builds[0].Minor)
 	o.Host.WriteFile(o.KubeconfigPath, o.planes.Secret("acme-kubeconfig").Data["value"], 0o600)
 	o.API.Connect()
 	return o
@@ -51,14 +51,14 @@ func (o *byOperator) raise(to build) {
 
 func (o *byOperator) set(wanted build, soak string) {
 	o.planes.Set(o.Name, "type: Hosted, version: %s, replicas: %d, hosted: {service: {type: NodePort}, endpoint: %s, upgrade: {soak: %s}}",
-		wanted.release(), o.count, o.Hosting.Worker.IP, soak)
+		wanted.Release, o.count, o.Hosting.Worker.IP, soak)
 }
 
 // await also waits for status.version, from which Cluster API learns whether it may upgrade the workers.
 func (o *byOperator) await(running build, served string) {
 	o.inPods.await(running, served)
-	wanted := running.release()
-	if served != running.minor {
+	wanted := running.Release
+	if served != running.Minor {
 		wanted = "v" + served + ".0"
 	}
 	o.Eventually("status.version", func() error {

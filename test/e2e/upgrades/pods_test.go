@@ -25,7 +25,7 @@ func startHosting(t *testing.T, builds []build) *rig.Hosting {
 	h := &rig.Hosting{Cluster: rig.Start(t)}
 	forWorkers := h.Images
 	for _, b := range builds {
-		h.Images = append(h.Images, images.Product(t, b.image(), b.binary, b.operator))
+		h.Images = append(h.Images, images.Product(t, imageOf(b), b.Binary, b.Operator))
 	}
 	h.Worker = h.Join(h.Machine("host"))
 	h.Images = forWorkers

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nacelle-k8s/nacelle/test/apiload"
 	"github.com/nacelle-k8s/nacelle/test/lab"
+	"github.com/nacelle-k8s/nacelle/test/product"
 	"github.com/nacelle-k8s/nacelle/test/rig"
 )
 
@@ -34,25 +35,25 @@ type controlPlane interface {
 }
 
 func TestByHelmWithThreeReplicas(t *testing.T) {
-	builds := minors(t)
+	builds := product.Minors(t)
 	h := startHosting(t, builds)
 	upgradeThroughAll(h.Cluster, installByHelm(h, builds[0], 3), builds)
 }
 
 func TestByHelmWithOneReplica(t *testing.T) {
-	builds := minors(t)
+	builds := product.Minors(t)
 	h := startHosting(t, builds)
 	upgradeThroughAll(h.Cluster, installByHelm(h, builds[0], 1), builds)
 }
 
 func TestByTheOperator(t *testing.T) {
-	builds := minors(t)
+	builds := product.Minors(t)
 	h := startHosting(t, builds)
 	upgradeThroughAll(h.Cluster, installByOperator(h, builds), builds)
 }
 
 func TestALoneServer(t *testing.T) {
-	builds := minors(t)
+	builds := product.Minors(t)
 	c := rig.New(t)
 	upgradeThroughAll(c, startLoneServer(c, builds[0]), builds)
 }
@@ -71,7 +72,7 @@ func upgradeThroughAll(machines *rig.Cluster, plane controlPlane, builds []build
 	workers, nat := []string{"worker-a", "worker-b"}, machines.Lab.NAT("nat")
 	for _, name := range workers {
 		m := machines.Machine(name, lab.Behind(nat))
-		m.Run("ln", "-sf", builds[0].binary, "/usr/bin/nacelle")
+		m.Run("ln", "-sf", builds[0].Binary, "/usr/bin/nacelle")
 		line := plane.nacelle("token", "create")
 		r.Must(rig.Printed(line))
 		r.Must(rig.Printed(m.Shell(line.Stdout), "is Ready"))
@@ -83,21 +84,21 @@ func upgradeThroughAll(machines *rig.Cluster, plane controlPlane, builds []build
 
 	for i, to := range builds[1:] {
 		from := builds[i]
-		r.step("run "+to.version+", and kill a server", to, from.minor, func() {
+		r.step("run "+to.Version+", and kill a server", to, from.Minor, func() {
 			plane.runNewBinary(from, to)
 			plane.killNewServer()
 		})
 		r.Must(rig.Refused(plane.nacelle("upgrade", "nodes"), "a kubelet must not be newer"))
-		r.step("go back to "+from.version, from, from.minor, func() { plane.goBack(from) })
-		r.step("run "+to.version+" again", to, from.minor, func() { plane.runNewBinary(from, to) })
+		r.step("go back to "+from.Version, from, from.Minor, func() { plane.goBack(from) })
+		r.step("run "+to.Version+" again", to, from.Minor, func() { plane.runNewBinary(from, to) })
 		r.Eventually("the check to pass", func() error { return rig.Printed(plane.nacelle("upgrade", "check")) })
-		r.step("serve "+to.minor+", and kill a server", to, to.minor, func() {
+		r.step("serve "+to.Minor+", and kill a server", to, to.Minor, func() {
 			plane.raise(to)
 			plane.killNewServer()
 		})
-		r.step("upgrade the workers to "+to.version, to, to.minor, func() { r.Must(rig.Printed(plane.nacelle("upgrade", "nodes"))) })
+		r.step("upgrade the workers to "+to.Version, to, to.Minor, func() { r.Must(rig.Printed(plane.nacelle("upgrade", "nodes"))) })
 		for _, name := range workers {
-			if node := r.Node(name); node.Status.NodeInfo.KubeletVersion != to.version || node.Spec.Unschedulable {
+			if node := r.Node(name); node.Status.NodeInfo.KubeletVersion != to.Version || node.Spec.Unschedulable {
 				r.T.Fatalf("%s has the kubelet %s, and unschedulable is %t", name, node.Status.NodeInfo.KubeletVersion, node.Spec.Unschedulable)
 			}
 		}
