@@ -8,6 +8,8 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -142,6 +144,21 @@ func TestUpgradeCheckNamesRemovedAPIsAndOldNodes(t *testing.T) {
 	s.Start(t)
 	exchange{method: "GET", path: api.Path(), want: "^404"}.check(t, s.Admin(t))
 	want.Equal(t, slices.Contains(checkUpgrade(t, s).blocking(), api.FindingID()), false)
+}
+
+func TestTheRecordOfCallsBeginsAgainAfterAServerThatKeptNone(t *testing.T) {
+	t.Parallel()
+	s := localserver.Start(t)
+	first := checkUpgrade(t, s).APICallsSince
+	s.Stop(t)
+	editFile(t, filepath.Join(s.DataDir, "format.json"), func(text string) string {
+		return regexp.MustCompile(`"nacelleVersion": ".*"`).ReplaceAllString(text, `"nacelleVersion": "v0.0.1"`)
+	})
+	s.Start(t)
+	second := checkUpgrade(t, s).APICallsSince
+	want.Equal(t, second.After(first), true)
+	s.Restart(t)
+	want.Equal(t, checkUpgrade(t, s).APICallsSince, second)
 }
 
 // newlyLockedGate returns a setting of a feature gate that the previous minor version allows, and the embedded one refuses.

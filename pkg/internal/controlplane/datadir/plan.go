@@ -25,7 +25,9 @@ type Plan struct {
 	Network cluster.Network
 	// Version is the minor version of Kubernetes to serve, or zero to follow the binary. Serving sets it.
 	Version cluster.Minor
-	epoch   int64
+	// Previous is what last served the data. It is zero unless the data is complete. Serving sets it.
+	Previous cluster.Versions
+	epoch    int64
 	// copying means that an earlier start was interrupted while it copied the data from other replicas.
 	copying bool
 	dir     Dir

@@ -20,6 +20,11 @@ func (p Plan) Serving(requested cluster.Minor, id *identity.Identity) (Plan, err
 	default:
 		p.Version, err = p.dir.nextVersion(requested, id)
 	}
+	if err != nil {
+		return p, err
+	}
+	from, _, err := p.Upgrade()
+	p.Previous = from.Versions
 	return p, err
 }
 

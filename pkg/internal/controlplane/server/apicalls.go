@@ -1,11 +1,13 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/lifecycle"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/apiserver"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/etcd"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 )
 
 const (
@@ -25,8 +28,10 @@ const (
 
 // apiCallRecord is the value of apiCallsKey. Other versions read it, so add fields but never change one.
 type apiCallRecord struct {
-	// Since is when a server first kept this record.
+	// Since is the time from which the record is complete.
 	Since time.Time `json:"since"`
+	// Binaries lists those that have kept this record. If any other has served the data, the record lacks its calls.
+	Binaries []string `json:"binaries,omitempty"`
 	// Latest has the latest call of each API, under GROUP/VERSION/RESOURCE.
 	Latest map[string]apiCall `json:"latest"`
 }
@@ -51,14 +56,21 @@ type apiCallLog struct {
 	store *etcd.Member
 	began time.Time
 	added lifecycle.Trigger
+	// previous is what last served this server's data. It is zero if there was no data.
+	previous cluster.Versions
 
 	mu sync.Mutex
 	// own holds the calls that this process has served.
 	own map[string]apiCall
 }
 
-func newAPICallLog(store *etcd.Member, began time.Time) *apiCallLog {
-	return &apiCallLog{store: store, began: began, added: lifecycle.NewTrigger(), own: map[string]apiCall{}}
+func newAPICallLog(store *etcd.Member, began time.Time, previous cluster.Versions) *apiCallLog {
+	return &apiCallLog{store: store, began: began, added: lifecycle.NewTrigger(), previous: previous, own: map[string]apiCall{}}
+}
+
+// binaryOf names a binary, whichever version it served.
+func binaryOf(versions cluster.Versions) string {
+	return versions.NacelleVersion + " " + cmp.Or(versions.EmbeddedVersion, versions.KubernetesVersion)
 }
 
 func (l *apiCallLog) add(call apiserver.APICall) {
@@ -115,6 +127,13 @@ func (l *apiCallLog) merged(ctx context.Context) (record apiCallRecord, revision
 	}
 	if json.Unmarshal(stored.GetValue(), &record) != nil || record.Latest == nil {
 		record, isAhead = apiCallRecord{Since: l.began.UTC(), Latest: map[string]apiCall{}}, true
+	}
+	if own := binaryOf(cluster.VersionsServing(0)); !slices.Contains(record.Binaries, own) {
+		record.Binaries, isAhead = append(record.Binaries, own), true
+	}
+	hasGap := l.previous != cluster.Versions{} && !slices.Contains(record.Binaries, binaryOf(l.previous))
+	if hasGap && record.Since.Before(l.began) {
+		record.Since, isAhead = l.began.UTC(), true
 	}
 	l.mu.Lock()
 	own := maps.Clone(l.own)

@@ -93,7 +93,7 @@ func newServer(core *core, mode mode, began time.Time) *server {
 		sidecarSettled: lifecycle.NewGate("sidecar"),
 		notDraining:    notDraining,
 
-		apiCalls:         newAPICallLog(core.etcd, began),
+		apiCalls:         newAPICallLog(core.etcd, began, core.plan.Previous),
 		migration:        &storageMigration{core: core, needed: lifecycle.NewTrigger()},
 		nextGateProblems: sync.OnceValue(core.config.gateProblemsAtNextVersion),
 	}
