@@ -49,6 +49,9 @@ func (s *server) checkUpgrade(ctx context.Context) (upgradecheck.Report, error) 
 	if err := s.checkStoredObjects(ctx, &report); err != nil {
 		return report, fmt.Errorf("reading the stored objects: %w", err)
 	}
+	if err := s.checkRoomForBackup(ctx, &report); err != nil {
+		return report, fmt.Errorf("checking the room for a backup: %w", err)
+	}
 	for _, node := range s.listNodes() {
 		report.CheckNode(node)
 	}
@@ -81,6 +84,24 @@ func (c Config) gateProblemsAtNextVersion() []error {
 	keepsMinCompatibility := slices.ContainsFunc(slices.Concat(c.APIServerArgs, c.ManagerArgs, c.SchedulerArgs),
 		func(arg config.Arg) bool { return arg.Name == "min-compatibility-version" })
 	return kubeflags.GateProblemsAt(kubeflags.ServedMinor()+1, keepsMinCompatibility)
+}
+
+// checkRoomForBackup adds a finding if the backup before the upgrade would not fit, because the server would then not start.
+func (s *server) checkRoomForBackup(ctx context.Context, report *upgradecheck.Report) error {
+	if !s.config.Backups.BeforeUpgrade {
+		return nil
+	}
+	shortage, err := s.config.backupWriter().CheckRoomForUpgrade(ctx, s.wiring.backups.Server, s.etcd.Storage().FileBytes)
+	if shortage != nil {
+		report.Findings = append(report.Findings, upgradecheck.NewFinding(upgradecheck.Backup, "room",
+			"The server takes a backup before it serves Kubernetes %s, but %s. "+
+				"To upgrade without one, set --snapshot-before-upgrade=false (in the chart, backups.beforeUpgrade)",
+			report.Next, strings.ReplaceAll(shortage.Error(), "\n", ". ")))
+	}
+	if len(s.etcd.Peers()) > 1 {
+		report.Notes = append(report.Notes, "Whether the other replicas have room for the backup before the upgrade.")
+	}
+	return err
 }
 
 // checkAPICalls adds a finding for each API that has been called, is served, and is removed in the next version.

@@ -27,6 +27,7 @@ type Kind string
 // These are the kinds of findings.
 const (
 	API     Kind = "api"
+	Backup  Kind = "backup"
 	Flag    Kind = "flag"
 	Kubelet Kind = "kubelet"
 	Runtime Kind = "runtime"
@@ -69,7 +70,7 @@ func NewReport(binary string, served cluster.Minor) Report {
 
 // NewFinding returns a finding about the thing with the given name.
 func NewFinding(kind Kind, name, format string, args ...any) Finding {
-	return Finding{ID: string(kind) + "/" + name, Message: fmt.Sprintf(format, args...), Required: kind == Flag}
+	return Finding{ID: string(kind) + "/" + name, Message: fmt.Sprintf(format, args...), Required: kind == Flag || kind == Backup}
 }
 
 // CanServeNext reports whether the server's binary knows the next version, which it does after the first step of an upgrade.
@@ -80,7 +81,7 @@ func ParseIgnored(text string) (string, error) {
 	switch kind, _, _ := strings.Cut(text, "/"); Kind(kind) {
 	case API, Kubelet, Runtime, Stored:
 		return text, nil
-	case Flag:
+	case Backup, Flag:
 		return "", fmt.Errorf("%.80q can't be ignored, because the server would not start", text)
 	default:
 		return "", fmt.Errorf("found %.80q, want the ID of a finding, or one of %s, %s, %s and %s", text, API, Kubelet, Runtime, Stored)
