@@ -114,6 +114,7 @@ func TestOperator(t *testing.T) {
 		"message":            testMessage,
 		"host-after-upgrade": testHostAfterUpgrade,
 		"new-operator":       testNewOperator,
+		"paused-upgrade":     testPausedUpgrade,
 		"pause":              testPause,
 		"watch-filter":       testWatchFilter,
 		"host":               testHost,

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -75,9 +76,8 @@ func testHostedSettings(w *world, v *planes.View) {
 		"backups: {s3: {url: 's3://backups/acme', endpoint: 's3.test:9000'}}, " +
 		"cluster: {serviceAccountKeyType: rsa}, serviceAccount: {annotations: {eks.amazonaws.com/role-arn: backups}}")
 	v.Holds("acme", api.Configured)
-	var config corev1.ConfigMap
-	v.Found("ncp-acme", &config)
-	want.Equal(t, strings.Contains(config.Data["nacelle.yaml"], "serviceAccountKeyType: rsa\n"), true)
+	sidecar := statefulSet(v, "acme").Spec.Template.Spec.Containers[1]
+	want.Equal(t, slices.Contains(sidecar.Env, corev1.EnvVar{Name: "NACELLE_SERVICE_ACCOUNT_KEY_TYPE", Value: "rsa"}), true)
 	var account corev1.ServiceAccount
 	v.Found("ncp-acme", &account)
 	want.Equal(t, account.Annotations["eks.amazonaws.com/role-arn"], "backups")

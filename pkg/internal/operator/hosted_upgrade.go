@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/config"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/base/logging"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/condition"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/tenant"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
@@ -47,6 +49,10 @@ func (h hostedBackend) withUpgrade(ctx context.Context, current site, request te
 		startsRestore: current.StartsRestore(request.Spec),
 		wasUpgrading:  meta.IsStatusConditionTrue(h.plane.Status.Conditions, api.Upgrading),
 	})
+	if err == nil && request.Upgrade.InFirstStep(request.Spec.Version) && current.Exists() &&
+		!current.Upgrade().InFirstStep(current.Version()) {
+		request.Upgrade.Calls = h.askFormerServer(ctx, current)
+	}
 	// A replica without data can join at an older version only once the identity has that version. Added any earlier, it would
 	// never become ready, and so would keep the others from being replaced.
 	cannotJoin := request.Upgrade.InFirstStep(request.Spec.Version) && id.KubernetesVersion == 0
@@ -66,10 +72,16 @@ func (h hostedBackend) advanceUpgrade(
 		return nil, nil
 	}
 	next := cluster.MinorOf(request.Spec.Version)
+	if tenant.ChoosesVersion(request.Spec.Hosted) {
+		return condition.New(api.ReasonVersionHeld, "hosted.kubernetesVersion holds the upgrade at Kubernetes %s; "+
+			"remove it to go on, or set the former spec.version to go back", request.Upgrade.Served), nil
+	}
 	if pods := current.State(ctx); pods.RollingOut || pods.Problem != nil {
 		return nil, nil //nolint:nilerr // the status already reports the pods
 	}
-	report, checkErr := h.checkUpgrade(ctx, current, settings)
+	report, checkErr := h.fetchUpgradeCheck(ctx, current)
+	addFormerCalls(&report, request.Upgrade.Calls)
+	report.Ignore(settings.ignored, settings.callWindow, time.Now())
 	switch {
 	case checkErr != nil:
 		return condition.New(api.ReasonCheckFailed, "can't check the upgrade to Kubernetes %s: %w", next, checkErr), nil
@@ -80,12 +92,14 @@ func (h hostedBackend) advanceUpgrade(
 		if request.Upgrade.ReadyAt.IsZero() {
 			request.Upgrade.ReadyAt = time.Now().UTC().Truncate(time.Second)
 		}
-		waiting = whyNotRaise(report, request.Upgrade.ReadyAt.Add(settings.soak), time.Now())
+		waiting = whyNotRaise(report, request.Upgrade.ReadyAt.Add(settings.soak), time.Now(), settings.callWindow)
 	}
 	if waiting == nil {
 		if err := h.plane.checkUnchanged(ctx); err != nil { // the user may just have gone back, and this step can't be undone
 			return nil, err
 		}
+		logging.Log().Info("Raising the served version"+describeShortRecord(report, settings.callWindow, time.Now()),
+			"controlPlane", client.ObjectKeyFromObject(h.plane), "version", next.String())
 		request.Upgrade = tenant.Upgrade{Served: next}
 	}
 	if request.Upgrade == current.Upgrade() {
@@ -94,21 +108,19 @@ func (h hostedBackend) advanceUpgrade(
 	return waiting, current.Apply(ctx, request)
 }
 
-// checkUpgrade asks the tenant's server. The operator can't judge by itself, because it may embed an older Kubernetes.
-func (h hostedBackend) checkUpgrade(ctx context.Context, current site, settings upgradeSettings) (upgradecheck.Report, error) {
+// fetchUpgradeCheck asks the tenant's server. The operator can't judge by itself, because it may embed an older Kubernetes.
+func (h hostedBackend) fetchUpgradeCheck(ctx context.Context, current site) (upgradecheck.Report, error) {
 	if _, err := h.connect(ctx, current); err != nil {
 		return upgradecheck.Report{}, err
 	}
 	if !h.cached.tenantAPI.isConnected() {
 		return upgradecheck.Report{}, errors.New("there is no credential for the API yet")
 	}
-	report, err := upgradecheck.Fetch(ctx, h.cached.tenantAPI)
-	report.Ignore(settings.ignored, settings.callWindow, time.Now())
-	return report, err
+	return upgradecheck.Fetch(ctx, h.cached.tenantAPI)
 }
 
 // whyNotRaise returns nil if the second step may begin. Findings come first, so that an owner can fix them during the soak.
-func whyNotRaise(report upgradecheck.Report, soakEnds, now time.Time) error {
+func whyNotRaise(report upgradecheck.Report, soakEnds, now time.Time, callWindow time.Duration) error {
 	var ids, messages []string
 	for _, finding := range report.Blocking() {
 		ids, messages = append(ids, finding.ID), append(messages, finding.Message)
@@ -120,8 +132,8 @@ func whyNotRaise(report upgradecheck.Report, soakEnds, now time.Time) error {
 	}
 	if now.Before(soakEnds) {
 		return condition.New(api.ReasonSoaking,
-			"the new image serves Kubernetes %s until %s; to go back, set the former spec.version before then",
-			report.Served, soakEnds.UTC().Format(time.RFC3339))
+			"the new image serves Kubernetes %s until %s; to go back, set the former spec.version before then%s",
+			report.Served, soakEnds.UTC().Format(time.RFC3339), describeShortRecord(report, callWindow, now))
 	}
 	return nil
 }

@@ -21,6 +21,10 @@ func TestWhichSpecsUpgrade(t *testing.T) {
 	soaking := upgradeFacts{running: onNew, applied: step1, remembered: 36, reported: 36, hasData: true}
 	raising := upgradeFacts{running: raised, applied: step2, remembered: 36, reported: 36, hasData: true}
 	after := upgradeFacts{running: raised, applied: step2, remembered: 37, reported: 37, hasData: true}
+	own := tenant.Former{Version: "v1.36.8", Image: "old", OwnImage: true}
+	ownStep1 := tenant.Upgrade{Served: 36, From: own}
+	ownSoaking := upgradeFacts{running: tenant.Former{Version: "v1.37.3", Image: "new"}, applied: ownStep1, reported: 36, hasData: true}
+	halfBack := upgradeFacts{running: tenant.Former{Version: "v1.36.8", Image: "new"}, applied: ownStep1, reported: 36, hasData: true}
 	restoring := func(facts upgradeFacts) upgradeFacts {
 		facts.startsRestore = true
 		return facts
@@ -28,6 +32,7 @@ func TestWhichSpecsUpgrade(t *testing.T) {
 	for name, test := range map[string]struct {
 		facts           upgradeFacts
 		version, chosen string
+		image           string
 		wanted          tenant.Upgrade
 		problem         string
 	}{
@@ -49,6 +54,16 @@ func TestWhichSpecsUpgrade(t *testing.T) {
 		"the end changes nothing":      {facts: after, version: "v1.37.3", wanted: step2},
 		"the remembered version rises": {facts: after, version: "v1.38.0", wanted: tenant.Upgrade{Served: 37, From: raised}},
 		"back by a restore":            {facts: restoring(after), version: "v1.36.8"},
+		"back with its own image":      {facts: ownSoaking, version: "v1.36.8", image: "old"},
+		"back, but not the image":      {facts: ownSoaking, version: "v1.36.8", image: "new", wanted: ownStep1},
+		"the image stays new":          {facts: halfBack, version: "v1.36.8", image: "new", wanted: ownStep1},
+		"the image follows back":       {facts: halfBack, version: "v1.36.8", image: "old"},
+		"back to a third image":        {facts: halfBack, version: "v1.36.9", image: "third", wanted: tenant.Upgrade{Served: 36}},
+		"forward again":                {facts: halfBack, version: "v1.37.3", image: "new", wanted: ownStep1},
+		"a pause":                      {facts: soaking, version: "v1.37.3", chosen: "1.36", wanted: step1},
+		"back from a pause":            {facts: soaking, version: "v1.36.8", chosen: "1.36"},
+		"further from a pause":         {facts: soaking, version: "v1.38.0", chosen: "1.36"},
+		"the user raises it":           {facts: soaking, version: "v1.37.3", chosen: "1.37"},
 		"held behind its image": {
 			facts:   upgradeFacts{running: tenant.Former{Version: "v1.37.3"}, remembered: 36, reported: 36, hasData: true},
 			version: "v1.37.3",
@@ -62,7 +77,7 @@ func TestWhichSpecsUpgrade(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			spec := api.ControlPlaneSpec{Version: test.version}
-			spec.Hosted.KubernetesVersion = test.chosen
+			spec.Hosted.KubernetesVersion, spec.Hosted.Image = test.chosen, test.image
 			planned, err := planUpgrade(spec, test.facts)
 			want.Error(t, err, test.problem)
 			if err == nil {
@@ -80,10 +95,10 @@ func TestWhichSpecsUpgrade(t *testing.T) {
 
 func TestTheSecondStepWaitsForTheSoakAndTheFindings(t *testing.T) {
 	report, ends := upgradecheck.NewReport("v1.38.0", 37), time.Now()
-	want.Equal(t, condition.Reason(whyNotRaise(report, ends, ends.Add(-time.Second)), ""), api.ReasonSoaking)
-	want.NoError(t, whyNotRaise(report, ends, ends))
+	want.Equal(t, condition.Reason(whyNotRaise(report, ends, ends.Add(-time.Second), time.Hour), ""), api.ReasonSoaking)
+	want.NoError(t, whyNotRaise(report, ends, ends, time.Hour))
 	report.Findings = append(report.Findings, upgradecheck.NewFinding(upgradecheck.Runtime, "a", "It is old"))
-	want.Error(t, whyNotRaise(report, ends, ends), "runtime/a. It is old")
+	want.Error(t, whyNotRaise(report, ends, ends, time.Hour), "runtime/a. It is old")
 }
 
 // Cluster API would take a lower patch number for a change of version.
@@ -100,4 +115,27 @@ func TestTheStatusKeepsItsVersionInTheFirstStep(t *testing.T) {
 
 	_, reason, _ := upgradeProgress{version: "v1.37.3"}.describe("v1.36.0", false)
 	want.Equal(t, reason, api.ReasonVersionHeld)
+}
+
+func TestASoakSaysHowLongCallsHaveBeenRecorded(t *testing.T) {
+	report, now := upgradecheck.NewReport("v1.38.0", 37), time.Date(2030, 1, 2, 3, 0, 0, 0, time.UTC)
+	report.CallsSince = now.Add(-time.Hour)
+	want.Error(t, whyNotRaise(report, now.Add(time.Hour), now, 24*time.Hour), "only since 2030-01-02T02:00:00Z, not for the 24h")
+	want.Equal(t, describeShortRecord(report, time.Hour, now), "")
+}
+
+func TestCallsThatOnlyTheFormerServerSawBlockForTheWindow(t *testing.T) {
+	former, began := upgradecheck.NewReport("v1.37.2", 37), time.Now()
+	former.Findings = []upgradecheck.Finding{{ID: "api/a"}, {ID: "api/recorded", LastCall: began}, {ID: "kubelet/a"}, {ID: "api/b"}}
+	calls := unrecordedCalls(former, began)
+	after := func(elapsed time.Duration, ignored ...string) error {
+		report, now := upgradecheck.NewReport("v1.38.0", 37), began.Add(elapsed)
+		addFormerCalls(&report, calls)
+		report.Ignore(ignored, time.Hour, now)
+		return whyNotRaise(report, began, now, time.Hour)
+	}
+	want.Error(t, after(time.Minute), "ignore: api/a, api/b. Kubernetes 1.38 removes")
+	want.NoError(t, after(time.Minute, "api"))
+	want.NoError(t, after(61*time.Minute))
+	want.Equal(t, unrecordedCalls(upgradecheck.Report{}, began), tenant.FormerCalls{})
 }

@@ -19,6 +19,8 @@ func TestWhichVersionsMayFollow(t *testing.T) {
 		"a new tenant at an old version":  {image: "v1.37.2", chosen: "1.34"},
 		"a new image for the same":        {running: "v1.36.8", image: "v1.37.2", chosen: "1.36"},
 		"the former image again":          {running: "v1.36.0", image: "v1.36.8", remembered: 36},
+		"the image has a later patch":     {running: "v1.37.3", image: "v1.37.2"},
+		"the same, and it is remembered":  {running: "v1.37.3", image: "v1.37.2", remembered: 37},
 		"it is remembered":                {running: "v1.34.0", image: "v1.37.2", remembered: 34},
 		"it rises by one":                 {running: "v1.34.0", image: "v1.37.2", chosen: "1.35", remembered: 34},
 		"it would rise by two":            {running: "v1.34.0", image: "v1.37.2", chosen: "1.36", problem: "v1.36.0 can't follow v1.34.0"},
@@ -50,6 +52,15 @@ func TestTheStatusHasTheServedVersion(t *testing.T) {
 
 	_, _, err = runningVersions(status, "v1.37.3", "v1.37.2", 36)
 	want.Error(t, err, "the image holds Kubernetes v1.37.2, not v1.37.3")
+
+	// Cluster API sees an upgrade only while a version in the status is below spec.version.
+	version, counts, err = runningVersions(status, "v1.37.2", "v1.37.10", 0)
+	want.NoError(t, err)
+	want.Equal(t, version, "v1.37.10")
+	want.Equal(t, counts, []api.VersionCount{{Version: "v1.37.10", Replicas: 3}})
+
+	_, _, err = runningVersions(status, "v1.36.2", "v1.37.3", 36)
+	want.Error(t, err, "the image holds Kubernetes v1.37.3, not v1.36.2")
 
 	status.Conditions = []metav1.Condition{{Type: api.RollingOut, Status: metav1.ConditionTrue}}
 	status.UpToDateReplicas = new(int32(1))

@@ -126,14 +126,14 @@ func (s *statusBuilder) setHooks(hooks []api.HookStatus, firstErr error) {
 }
 
 // runningVersions returns the values of status.version and status.versions, given the version that the API reports. It also
-// returns an error if the pods are up to date and run a version other than the spec's. chosen is the minor version that
-// the pods have been set to serve, or zero.
+// returns an error if the pods are up to date and run neither the spec's version nor a later patch of it. chosen is the
+// minor version that the pods have been set to serve, or zero.
 //
 // status.version keeps the old version until every pod has been replaced, because Cluster API upgrades workers when it changes.
 func runningVersions(status api.ControlPlaneStatus, wanted, reported string, chosen cluster.Minor) (string, []api.VersionCount, error) {
 	rollingOut := meta.IsStatusConditionTrue(status.Conditions, api.RollingOut)
 	if status.Replicas != nil {
-		reported = baseversion.WithoutSuffix(reported) // Cluster API waits until the status equals spec.version
+		reported = baseversion.WithoutSuffix(reported) // Cluster API waits while the status is below spec.version
 	}
 	version := chosen.ServedBy(reported)
 	if rollingOut && status.Version != "" {
@@ -144,10 +144,10 @@ func runningVersions(status api.ControlPlaneStatus, wanted, reported string, cho
 		return version, counts, nil
 	}
 	counts[0].Replicas = *status.Replicas
-	if !rollingOut && reported != wanted {
+	if !rollingOut && !tenant.Satisfies(reported, wanted) {
 		return version, counts, condition.New(api.ReasonVersionMismatch, "the image holds Kubernetes %s, not %s", reported, wanted)
 	}
-	if next := chosen.ServedBy(wanted); next != version && *status.UpToDateReplicas > 0 {
+	if next := chosen.ServedBy(wanted); next != version && !tenant.Satisfies(version, wanted) && *status.UpToDateReplicas > 0 {
 		updated := *status.UpToDateReplicas
 		counts[0].Replicas -= updated
 		counts = append(counts, api.VersionCount{Version: next, Replicas: updated})

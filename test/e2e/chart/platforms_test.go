@@ -126,7 +126,6 @@ func TestTemplateLeavesOutNewSettingsUntilTheyAreSet(t *testing.T) {
 	want.Equal(t, acme("{serviceAccount: null, cluster: {serviceAccountKeyType: null}}").render(t), plain)
 
 	rsa := acme("cluster: {serviceAccountKeyType: rsa}").render(t)
-	must(t, rig.Contains(decode[corev1.ConfigMap](t, rsa, "ConfigMap/acme").Data["nacelle.yaml"], "serviceAccountKeyType: rsa\n"))
 	must(t, rig.Contains(decode[appsv1.StatefulSet](t, rsa, "StatefulSet/acme").Annotations["nacelle.io/rotate"],
 		`"serviceAccountKeyType":"rsa"`))
 	acme("cluster: {serviceAccountKeyType: dsa}").wantRefusal(t, "serviceAccountKeyType")

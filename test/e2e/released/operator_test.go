@@ -26,7 +26,8 @@ func TestAReleasedOperatorAndItsTenantUpgrade(t *testing.T) {
 	}
 	installOperator(r.chart("nacelle-operator"), releasedImage)
 	view, acme := planes.In(t, h.Config, rig.TenantNamespace), h.Tenant("ncp-acme")
-	view.Set("acme", "type: Hosted, version: %s, hosted: {service: {type: NodePort}, endpoint: %s}", r.kubernetes, h.Worker.IP)
+	const manifest = "type: Hosted, version: %s, hosted: {service: {type: NodePort}, endpoint: %s}"
+	view.Set("acme", manifest, r.kubernetes, h.Worker.IP)
 	view.Holds("acme", api.Available)
 	usePublishedKubeconfig := func() {
 		h.Server.WriteFile(acme.KubeconfigPath, view.Secret("acme-kubeconfig").Data["value"], 0o600)
@@ -52,14 +53,30 @@ func TestAReleasedOperatorAndItsTenantUpgrade(t *testing.T) {
 	kept.checkKept(r.kubernetes)
 	want.Equal(t, pods(), before)
 
-	t.Log("The tenant follows when its spec says so.")
+	t.Log("A rollout brings the new image, although spec.version is still the release's.")
 	present := upstream.Kubernetes(t).Release()
-	view.Merge("acme", &api.NacelleControlPlane{}, "spec: {version: "+present+`, rollout: {after: "2000-01-01T00:00:00Z"}}`)
-	view.Await("the status to say "+present, func() error {
-		return rig.Contains(view.Holds("acme", api.Available).Status.Version, present)
-	})
-	view.Expect("acme", api.RollingOut, "NotRollingOut")
-	want.Equal(t, acme.Pod(0).Spec.Containers[0].Image, rig.TenantImage)
+	awaitPresent := func(name string) {
+		t.Helper()
+		view.Await("the status to say "+present, func() error {
+			return rig.Contains(view.Holds(name, api.Available).Status.Version, present)
+		})
+		view.Expect(name, api.RollingOut, "NotRollingOut")
+		status := view.Holds(name, api.Configured).Status
+		want.Equal(t, status.Versions, []api.VersionCount{{Version: present, Replicas: 1}})
+		want.Equal(t, h.Tenant("ncp-" + name).Pod(0).Spec.Containers[0].Image, rig.TenantImage)
+	}
+	view.Merge("acme", &api.NacelleControlPlane{}, `spec: {rollout: {after: "2000-01-01T00:00:00Z"}}`)
+	awaitPresent("acme")
 	kept.checkKept(present)
 	usePublishedKubeconfig()
+
+	t.Log("Naming the version that runs replaces no pod.")
+	before = pods()
+	view.Merge("acme", &api.NacelleControlPlane{}, "spec: {version: "+present+"}")
+	awaitPresent("acme")
+	want.Equal(t, pods(), before)
+
+	t.Log("The release's manifest still makes a new tenant.")
+	view.Set("later", manifest, r.kubernetes, h.Worker.IP)
+	awaitPresent("later")
 }

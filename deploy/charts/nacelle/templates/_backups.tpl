@@ -47,6 +47,7 @@
     - {{ .Values.restore.from | replace "$" "$$" | toJson }}
   env:
     {{- include "nacelle.env" . | nindent 4 }}
+    {{- include "nacelle.settingsEnv" (list . .Values.extraEnv) | nindent 4 }}
     - {name: NACELLE_TENANT, value: {{ .Release.Name | quote }}}
     {{- include "nacelle.s3Env" . | nindent 4 }}
     {{- range .Values.extraEnv }}

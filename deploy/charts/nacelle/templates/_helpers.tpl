@@ -76,14 +76,8 @@ labels:
   that scaling replaces no pod. */}}
 {{- define "nacelle.config" -}}
 {{- $args := .Values.extraArgs | default dict }}
-{{- /* serviceAccountKeyType, tuning, kubernetesVersion and the workers' keys are left out while they have their defaults.
-  Older images refuse these keys, and any change to this text replaces the pods. */}}
-{{- $cluster := .Values.cluster }}
-{{- if not $cluster.serviceAccountKeyType }}{{ $cluster = omit $cluster "serviceAccountKeyType" }}{{ end }}
-{{- if ne (toString $cluster.tuning) "false" }}{{ $cluster = omit $cluster "tuning" }}{{ end }}
-{{- if ne (toString $cluster.workerUpgrades) "auto" }}{{ $cluster = omit $cluster "workerUpgrades" }}{{ end }}
-{{- if le (int $cluster.workerMaxUnavailable) 1 }}{{ $cluster = omit $cluster "workerMaxUnavailable" }}{{ end }}
-{{- with .Values.kubernetesVersion }}{{ $cluster = merge (dict "kubernetesVersion" .) $cluster }}{{ end }}
+{{- /* Add no key here that the first release lacks; see nacelle.settingsEnv. */}}
+{{- $cluster := omit .Values.cluster "serviceAccountKeyType" "tuning" "workerUpgrades" "workerMaxUnavailable" }}
 {{- toYaml (merge (dict
   "endpoint" (include "nacelle.endpoint" .)
   "san" (.Values.sans | default list)
@@ -107,6 +101,26 @@ labels:
 - {name: NACELLE_CONFIG, value: /etc/nacelle/nacelle.yaml}
 - {name: NACELLE_DATA_DIR, value: /var/lib/nacelle}
 - {name: NACELLE_RUN_DIR, value: /run/nacelle}
+{{- end }}
+
+{{- /* nacelle.settingsEnv is the environment variables for the settings that older images lack. They can't be in the
+  configuration file: a pod that has not been replaced yet reads the new file if it restarts, and refuses a key that it
+  doesn't know. A setting is left out while it has its default, because any change replaces the pods.
+  It takes (list $ EXTRA_ENV), and leaves out the variables that EXTRA_ENV sets. */}}
+{{- define "nacelle.settingsEnv" -}}
+{{- $values := (first .).Values }}
+{{- $cluster := $values.cluster }}
+{{- $env := dict }}
+{{- with $values.kubernetesVersion }}{{ $_ := set $env "NACELLE_KUBERNETES_VERSION" . }}{{ end }}
+{{- with $cluster.serviceAccountKeyType }}{{ $_ := set $env "NACELLE_SERVICE_ACCOUNT_KEY_TYPE" . }}{{ end }}
+{{- if eq (toString $cluster.tuning) "false" }}{{ $_ := set $env "NACELLE_TUNING" "false" }}{{ end }}
+{{- if eq (toString $cluster.workerUpgrades) "auto" }}{{ $_ := set $env "NACELLE_WORKER_UPGRADES" "auto" }}{{ end }}
+{{- $atATime := int $cluster.workerMaxUnavailable }}
+{{- if gt $atATime 1 }}{{ $_ := set $env "NACELLE_WORKER_MAX_UNAVAILABLE" (toString $atATime) }}{{ end }}
+{{- range last . }}{{ $env = omit $env (toString .name) }}{{ end }}
+{{- range $name, $value := $env }}
+- {name: {{ $name }}, value: {{ toJson $value }}}
+{{- end }}
 {{- end }}
 
 {{- define "nacelle.container" -}}

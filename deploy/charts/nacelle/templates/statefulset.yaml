@@ -68,6 +68,7 @@ spec:
           args: [server]
           env:
             {{- include "nacelle.env" . | nindent 12 }}
+            {{- include "nacelle.settingsEnv" (list . .Values.extraEnv) | nindent 12 }}
             {{- include "nacelle.s3Env" . | nindent 12 }}
             {{- range .Values.extraEnv }}
             - {{ toJson . }}
@@ -110,6 +111,7 @@ spec:
             {{- end }}
           env:
             {{- include "nacelle.env" . | nindent 12 }}
+            {{- include "nacelle.settingsEnv" (list . list) | nindent 12 }}
             - {name: NACELLE_TENANT, value: {{ .Release.Name | quote }}}
           resources: {{ include "nacelle.resources" (.Values.resources).sidecar }}
           volumeMounts:

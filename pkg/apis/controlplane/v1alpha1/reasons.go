@@ -35,7 +35,7 @@ const (
 	ReasonUnknownVersion = "UnknownVersion"
 	// ReasonVersionSkew means that spec.version skips a minor version, or is a downgrade.
 	ReasonVersionSkew = "VersionSkew"
-	// ReasonVersionMismatch means that the image runs another Kubernetes version than spec.version.
+	// ReasonVersionMismatch means that the image holds neither spec.version nor a later patch of it.
 	ReasonVersionMismatch = "VersionMismatch"
 	// ReasonNetworkMismatch means that a network setting conflicts with the Cluster's, or with the one in use.
 	ReasonNetworkMismatch = "NetworkMismatch"

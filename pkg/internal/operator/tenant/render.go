@@ -7,7 +7,6 @@ import (
 	"errors"
 	"maps"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
@@ -27,7 +26,7 @@ func valuesFor(spec api.ControlPlaneSpec, next *revision) ([]byte, error) {
 	// The agent keeps its image during the first step of an upgrade, because its kube-proxy must not be newer than the API.
 	values.Image, values.Cluster.AgentImage = next.Image, cmp.Or(values.Cluster.AgentImage, next.Upgrade.From.Image, next.Image)
 	if served := next.Upgrade.Served; served != 0 {
-		values.ExtraEnv = append([]corev1.EnvVar{{Name: servedVariable, Value: served.String()}}, values.ExtraEnv...)
+		values.KubernetesVersion = served.String()
 	}
 	if !next.Endpoint.IsZero() {
 		values.Endpoint = next.Endpoint.String()

@@ -79,7 +79,7 @@ func (t *Tenant) plan(request Request, endpoint cluster.Endpoint, now time.Time)
 	next := &revision{
 		Version: spec.Version, OwnImage: spec.Hosted.Image != "", Rollout: last.Rollout, Endpoint: endpoint, Upgrade: request.Upgrade,
 	}
-	newest := cmp.Or(spec.Hosted.Image, last.imageForUpgrade(next), t.factory.images[spec.Version])
+	newest := cmp.Or(spec.Hosted.Image, last.imageForUpgrade(next), t.factory.imageFor(spec.Version))
 	next.Image = newest
 	after := spec.Rollout.After
 	if !after.IsZero() && after.Time.Before(now) {

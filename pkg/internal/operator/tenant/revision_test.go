@@ -26,6 +26,6 @@ func TestOnlyTurningTuningOffReplacesThePods(t *testing.T) {
 	want.Equal(t, planWith(new(true)).Pods, tenant.last.Pods)
 
 	off := planWith(new(false)).Pods
-	want.Equal(t, strings.Contains(off.Config["nacelle.yaml"], "tuning: false"), true)
+	want.Equal(t, strings.Contains(string(off.Template), `{"name":"NACELLE_TUNING","value":"false"}`), true)
 	want.Equal(t, bytes.Equal(off.Template, tenant.last.Pods.Template), false)
 }

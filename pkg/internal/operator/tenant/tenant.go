@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/base/version"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/applier"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/chart"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/remote"
@@ -44,6 +45,8 @@ var (
 type Factory struct {
 	// images maps each known Kubernetes version to its image.
 	images map[string]string
+	// ownVersion is the operator's version of Kubernetes, in the form of spec.version.
+	ownVersion string
 	// rendering lets one tenant render at a time. Rendering needs only CPU, so doing more at once would only use more memory.
 	rendering sync.Mutex
 	chart     *chart.Chart
@@ -61,7 +64,7 @@ func NewFactory(images map[string]string) (*Factory, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Factory{images: images, chart: tenantChart, defaultSize: size}, nil
+	return &Factory{images: images, ownVersion: version.WithoutSuffix(version.Kubernetes), chart: tenantChart, defaultSize: size}, nil
 }
 
 // Place is a control plane's name, and the namespace and cluster that its pods are in.

@@ -11,9 +11,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 )
 
-// servedVariable tells a server which version to serve during and after an upgrade. The chart's kubernetesVersion can't do
-// that: it goes into the ConfigMap, which a pod that has not been replaced yet reads too if it restarts, and an older image
-// refuses the key.
+// servedVariable tells a server which version to serve. The chart sets it from kubernetesVersion.
 var servedVariable = config.Variable("kubernetes-version")
 
 // Upgrade is the state of an upgrade to the next minor version. It is part of the revision, so it changes in the same write as
@@ -22,10 +20,19 @@ type Upgrade struct {
 	// Served is the version that the operator tells the servers to serve. In the first step it is one behind the image.
 	// It stays set after the second, because removing it would replace the pods again.
 	Served cluster.Minor `json:"served,omitzero"`
-	// From is set during the first step.
+	// From is set during the first step, and after going back for as long as hosted.image is still the new image.
 	From Former `json:"from,omitzero"`
 	// ReadyAt is when all replicas were first seen to be ready on the new image.
 	ReadyAt time.Time `json:"readyAt,omitzero"`
+	// Calls is set during the first step, if the former server kept no record of API calls.
+	Calls FormerCalls `json:"calls,omitzero"`
+}
+
+// FormerCalls names the APIs that the next version removes, and that had been called when an upgrade began.
+type FormerCalls struct {
+	// Findings are the IDs of the findings, separated by spaces.
+	Findings string    `json:"findings"`
+	SeenAt   time.Time `json:"seenAt"`
 }
 
 // Former is what the pods ran before an upgrade, and run again if it is undone.

@@ -38,6 +38,12 @@ func TestThePodsOfAnUpgrade(t *testing.T) {
 	want.Equal(t, tenant.last.Upgrade.ReadyAt, soaking.ReadyAt)
 	want.Equal(t, plan("v1.37.0", Upgrade{}).Pods, before.Pods)
 
+	paused := Request{Spec: api.ControlPlaneSpec{Version: "v1.38.0"}, Upgrade: soaking}
+	paused.Spec.Hosted.KubernetesVersion = "1.37"
+	held, _, err := tenant.plan(paused, first.Endpoint, time.Now())
+	want.NoError(t, err)
+	want.Equal(t, held.Pods, first.Pods)
+
 	tenant.factory.images = map[string]string{"v1.38.0": "example.test/nacelle:untried", "v1.38.1": "example.test/nacelle:3"}
 	want.Equal(t, plan("v1.38.1", soaking).Upgrade.ReadyAt, time.Time{})
 	second := plan("v1.38.0", Upgrade{Served: 38})
