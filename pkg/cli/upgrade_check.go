@@ -21,7 +21,7 @@ func newUpgradeCheck() *cobra.Command {
 		Short: "Show what would break if the control plane served the next minor version of Kubernetes",
 		Long: `Show what would break if the control plane served the next minor version of Kubernetes: removed APIs that clients
 call, upstream flags and feature gates that would be refused, stored objects that are not migrated, kubelets that
-would be too old, and container runtimes that the next kubelet doesn't support.
+would be too old, container runtimes that the next kubelet doesn't support, and a lack of room for the backup.
 
 Run it before you raise --kubernetes-version. You can also run it before you replace the server's binary, best with
 the new nacelle. It then lists what it can't know yet. It exits with 0 only if no finding blocks the upgrade.`,
