@@ -202,7 +202,7 @@ func bytesHeldByInformers(t *testing.T, admin *kubernetes.Clientset) (held int) 
 	t.Helper()
 	for _, record := range sizedRecord.FindAllStringSubmatch(getWithQuery(t, admin, "/debug/pprof/heap", "debug", "1", "gc", "1"), -1) {
 		stack := record[2]
-		isClient := strings.Contains(stack, "client-go/rest/watch.(*Decoder).Decode") || strings.Contains(stack, "client-go/rest.Result.")
+		isClient := strings.Contains(stack, "client-go/rest/watch.") || strings.Contains(stack, "client-go/rest.Result.")
 		if isClient && strings.Contains(stack, ").Unmarshal") && !strings.Contains(stack, "streaming.(*decoder).Decode") {
 			bytes, err := strconv.Atoi(record[1])
 			must(t, err)

@@ -164,6 +164,7 @@ func TestNoKubeletIsNewerThanTheServedVersion(t *testing.T) {
 // Before Kubernetes 1.37, upstream resolves a webhook's Service at a later point.
 func TestAWebhookMayBeTheAPIItself(t *testing.T) {
 	t.Parallel()
+	notFound := regexp.MustCompile("could not find the requested resource|404 page not found") // client-go's wording varies
 	for _, offset := range []int{-1, 0} {
 		admin := localserver.Start(t, "--kubernetes-version", minorVersion(t, offset)).Admin(t)
 		exchange{
@@ -175,7 +176,7 @@ func TestAWebhookMayBeTheAPIItself(t *testing.T) {
 		template := &corev1.PodTemplate{ObjectMeta: named("any"), Template: corev1.PodTemplateSpec{Spec: podSpec()}}
 		eventually(t, "the API's own answer", func() error {
 			_, err := admin.CoreV1().PodTemplates("default").Create(t.Context(), template, metav1.CreateOptions{DryRun: []string{"All"}})
-			return unless(strings.Contains(fmt.Sprint(err), "could not find the requested resource"), "got %w", err)
+			return unless(notFound.MatchString(fmt.Sprint(err)), "got %w", err)
 		})
 	}
 }

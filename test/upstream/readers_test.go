@@ -55,7 +55,8 @@ func TestTrimmedInformersHaveNoNewReader(t *testing.T) {
 			want.NoError(t, err)
 			return informerUse.Match(code)
 		}) {
-			readers = append(readers, path)
+			// Kubernetes 1.38 has moved the clients of CRDs to a module of their own.
+			readers = append(readers, strings.Replace(path, "k8s.io/apiextensions-api/", "k8s.io/apiextensions-apiserver/", 1))
 		}
 	}
 	slices.Sort(readers)
