@@ -60,7 +60,9 @@ func TestConformanceOfAnOlderVersion(t *testing.T) {
 			newer = append(newer, regexp.QuoteMeta(test.CodeName))
 		}
 	}
-	c, nat := startServer(t, images.Conformance(t), "--kubernetes-version", served.String())
+	// The suite asks for an old sample API server, and gets a new one. With this plugin, that would wait for an API of 1.36.
+	suiteImages := images.Conformance(t, "--disable-admission-plugins=MutatingAdmissionPolicy")
+	c, nat := startServer(t, suiteImages, "--kubernetes-version", served.String())
 	for _, name := range []string{"first", "second"} {
 		m := c.Machine(name, lab.Behind(nat))
 		c.InstallKubeadmFrom(m, stock.Older(t, "kubeadm"), stock.Older(t, "kubelet"))

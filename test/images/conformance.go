@@ -11,9 +11,10 @@ import (
 
 // Conformance returns every image that upstream's conformance tests run, under
 // the names that the suite asks for. A cluster also needs Pause and CoreDNS.
-func Conformance(t testing.TB) []Image {
+// The sample API server gets sampleArgs before the suite's own arguments.
+func Conformance(t testing.TB, sampleArgs ...string) []Image {
 	t.Helper()
-	return append(suiteImages(t, busyboxRecipe(t).with(unpatchedShell(t))), sampleAPIServer(t), etcd(t))
+	return append(suiteImages(t, busyboxRecipe(t).with(unpatchedShell(t))), sampleAPIServer(t, sampleArgs), etcd(t))
 }
 
 // ConformanceQuick is like Conformance, but leaves out what is slow to build and needed by few tests: the aggregator
@@ -56,9 +57,11 @@ func nonewprivsRecipe(t testing.TB) recipe {
 	}
 }
 
-func sampleAPIServer(t testing.TB) Image {
+func sampleAPIServer(t testing.TB, args []string) Image {
 	t.Helper()
-	return FromBinary(t, imageutils.GetE2EImage(imageutils.APIServer), upstream.SampleAPIServer(t), "/sample-apiserver")
+	server := binaryRecipe(t, imageutils.GetE2EImage(imageutils.APIServer), upstream.SampleAPIServer(t), "/sample-apiserver")
+	server.config.Entrypoint = append(server.config.Entrypoint, args...)
+	return server.build(t)
 }
 
 func etcd(t testing.TB) Image {
