@@ -12,6 +12,8 @@ import (
 	"github.com/nacelle-k8s/nacelle/test/upstream"
 )
 
+const planeName = "acme"
+
 // byOperator is a NacelleControlPlane with three replicas.
 type byOperator struct {
 	inPods
@@ -28,10 +30,10 @@ func installByOperator(h *rig.Hosting, builds []build) *byOperator {
 		args = append(args, "--set=tenantImages."+strings.ReplaceAll(b.Release, ".", `\.`)+"="+imageOf(b))
 	}
 	h.Helm(args...)
-	o := &byOperator{inPods{Tenant: h.Tenant("acme"), count: 3}, planes.In(h.T, h.Config, rig.TenantNamespace)}
+	o := &byOperator{inPods{Tenant: h.Tenant("ncp-" + planeName), count: 3}, planes.In(h.T, h.Config, rig.TenantNamespace)}
 	o.set(builds[0], "1h")
 	o.await(builds[0], builds[0].Minor)
-	o.Host.WriteFile(o.KubeconfigPath, o.planes.Secret("acme-kubeconfig").Data["value"], 0o600)
+	o.Host.WriteFile(o.KubeconfigPath, o.planes.Secret(planeName + "-kubeconfig").Data["value"], 0o600)
 	o.API.Connect()
 	return o
 }
@@ -50,7 +52,7 @@ func (o *byOperator) raise(to build) {
 }
 
 func (o *byOperator) set(wanted build, soak string) {
-	o.planes.Set(o.Name, "type: Hosted, version: %s, replicas: %d, hosted: {service: {type: NodePort}, endpoint: %s, upgrade: {soak: %s}}",
+	o.planes.Set(planeName, "type: Hosted, version: %s, replicas: %d, hosted: {service: {type: NodePort}, endpoint: %s, upgrade: {soak: %s}}",
 		wanted.Release, o.count, o.Hosting.Worker.IP, soak)
 }
 
@@ -63,7 +65,7 @@ func (o *byOperator) await(running build, served string) {
 	}
 	o.Eventually("status.version", func() error {
 		var plane api.NacelleControlPlane
-		err := o.planes.Read(o.Name, &plane)
+		err := o.planes.Read(planeName, &plane)
 		if err == nil && plane.Status.Version != wanted {
 			return fmt.Errorf("it is %s, want %s", plane.Status.Version, wanted)
 		}
