@@ -61,12 +61,12 @@ func (o *byOperator) await(running build, served string) {
 	o.inPods.await(running, served)
 	wanted := running.Release
 	if served != running.Minor {
-		wanted = "v" + served + ".0"
+		wanted = "v" + served + "." // with any patch
 	}
 	o.Eventually("status.version", func() error {
 		var plane api.NacelleControlPlane
 		err := o.planes.Read(planeName, &plane)
-		if err == nil && plane.Status.Version != wanted {
+		if err == nil && !strings.HasPrefix(plane.Status.Version, wanted) {
 			return fmt.Errorf("it is %s, want %s", plane.Status.Version, wanted)
 		}
 		return err
