@@ -77,6 +77,7 @@ func TestAReleasedOperatorAndItsTenantUpgrade(t *testing.T) {
 	want.Equal(t, pods(), before)
 
 	t.Log("The release's manifest still makes a new tenant.")
+	h.AddVolume()
 	view.Set("later", manifest, r.kubernetes, h.Worker.IP)
 	awaitPresent("later")
 }
