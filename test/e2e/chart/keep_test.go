@@ -91,8 +91,8 @@ func TestATenantIsKeptUntilItIsPurged(t *testing.T) {
 		return rig.Printed(h.TryKubectl("--namespace", rig.TenantNamespace, "logs", "kept-0"), "its etcd data is missing")
 	})
 
-	h.Must(rig.Printed(h.Server.Shell(fmt.Sprintf("export KUBECONFIG=%s PATH=%s:$PATH; %s",
-		rig.Kubeconfig, filepath.Dir(upstream.Kubectl(t)), documentedPurge(t)))))
+	h.Must(rig.Printed(h.Server.Shell(fmt.Sprintf("export KUBECONFIG=%s PATH=%s:%s:$PATH; %s",
+		rig.Kubeconfig, rig.RepoPath(t, ".tools/bin"), filepath.Dir(upstream.Kubectl(t)), documentedPurge(t)))))
 	h.Eventually("nothing to be left", func() error {
 		if left := h.InTenants("get", "all,pvc,secrets,roles,networkpolicies", "-o", "name"); left != "" {
 			return errors.New(left)

@@ -51,6 +51,8 @@ func TestComposeRunsADeploymentAcrossDownAndUp(t *testing.T) {
 	e.Kubectl("rollout", "status", "deployment/shop")
 	e.AwaitFetch("deployment/shop", "http://shop.default.svc.cluster.local", "shop")
 	e.Must(rig.Contains(e.Kubectl("logs", "deployment/shop"), "shop started"))
+	kubelet := e.Kubectl("get", "--raw", "/api/v1/nodes/worker/proxy/configz")
+	e.Must(rig.Contains(kubelet, `"nodefs.available":"0%"`, `"imagefs.available":"0%"`)) // a full disk evicts no pod
 	// Only Docker's name server knows this name.
 	serverIP := e.docker("inspect", "--format={{.NetworkSettings.Networks.nacelle_default.IPAddress}}", "nacelle-server-1")
 	e.Must(rig.Printed(e.Exec("deployment/shop", "nslookup -type=a server."), serverIP))
