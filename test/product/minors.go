@@ -31,7 +31,10 @@ func Minors(t testing.TB) (builds []Build) {
 		var versions struct{ Kubernetes string }
 		want.NoError(t, json.Unmarshal([]byte(printed), &versions))
 		embedded := upstream.Module{Version: versions.Kubernetes}
-		builds = append(builds, Build{binary, filepath.Join(dir, "nacelle-operator"), embedded.Version, embedded.Release(), embedded.Minor(0)})
+		builds = append(builds, Build{
+			Binary: binary, Operator: filepath.Join(dir, "nacelle-operator"),
+			Version: embedded.Version, Release: embedded.Release(), Minor: embedded.Minor(0),
+		})
 	}
 	if len(builds) < 2 {
 		t.Fatal("NACELLE_TEST_MINORS must list the folders of at least two builds; `make upgrades` and `make bench-minors` set it")

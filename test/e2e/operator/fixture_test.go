@@ -86,6 +86,12 @@ func (m *management) atNodePort() string {
 	return "service: {type: NodePort}, endpoint: " + m.Worker.IP.String()
 }
 
+// replicas returns the UID and the image of each pod of acme.
+func (m *management) replicas() []string {
+	return strings.Fields(m.InTenants("get", "pods", "--selector=app.kubernetes.io/instance=ncp-acme",
+		`--output=jsonpath={range .items[*]}{.metadata.uid},{.spec.containers[0].image} {end}`))
+}
+
 // connect waits until a published kubeconfig works.
 func (m *management) connect(cluster string) *rig.API {
 	m.T.Helper()

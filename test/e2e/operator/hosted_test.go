@@ -19,12 +19,6 @@ import (
 	"github.com/nacelle-k8s/nacelle/test/want"
 )
 
-// replicas returns the UID and the image of each pod of acme.
-func (m *management) replicas() []string {
-	return strings.Fields(m.InTenants("get", "pods", "--selector=app.kubernetes.io/instance=ncp-acme",
-		`--output=jsonpath={range .items[*]}{.metadata.uid},{.spec.containers[0].image} {end}`))
-}
-
 func (m *management) awaitReplicas(count int32) {
 	m.T.Helper()
 	m.planes.Await("the replicas", func() error {

@@ -52,7 +52,8 @@ func (o *byOperator) raise(to build) {
 }
 
 func (o *byOperator) set(wanted build, soak string) {
-	o.planes.Set(planeName, "type: Hosted, version: %s, replicas: %d, hosted: {service: {type: NodePort}, endpoint: %s, upgrade: {soak: %s}}",
+	o.planes.Set(planeName,
+		"type: Hosted, version: %s, replicas: %d, hosted: {service: {type: NodePort}, endpoint: %s, upgrade: {soak: %s}}",
 		wanted.Release, o.count, o.Hosting.Worker.IP, soak)
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"syscall"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -67,7 +66,7 @@ func (p *inPods) killNewServer() {
 	filter := fmt.Sprintf(`labels."io.kubernetes.pod.uid"==%s,labels."io.kubernetes.container.name"==server`, pod.UID)
 	p.Eventually("its server to be killed", func() error {
 		id := strings.TrimSpace(p.Hosting.Worker.Run("ctr", "--namespace", "k8s.io", "containers", "list", "--quiet", filter))
-		return rig.Printed(p.Hosting.Worker.Try("ctr", "--namespace", "k8s.io", "tasks", "kill", "--signal", fmt.Sprint(int(syscall.SIGKILL)), id))
+		return rig.Printed(p.Hosting.Worker.Try("ctr", "--namespace", "k8s.io", "tasks", "kill", "--signal=9", id))
 	})
 	p.Eventually("the kubelet to restart it", func() error {
 		if p.Container(p.count-1, "server").RestartCount == 0 {

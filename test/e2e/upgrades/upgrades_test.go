@@ -99,7 +99,8 @@ func upgradeThroughAll(machines *rig.Cluster, plane controlPlane, builds []build
 		r.step("upgrade the workers to "+to.Version, to, to.Minor, func() { r.Must(rig.Printed(plane.nacelle("upgrade", "nodes"))) })
 		for _, name := range workers {
 			if node := r.Node(name); node.Status.NodeInfo.KubeletVersion != to.Version || node.Spec.Unschedulable {
-				r.T.Fatalf("%s has the kubelet %s, and unschedulable is %t", name, node.Status.NodeInfo.KubeletVersion, node.Spec.Unschedulable)
+				r.T.Fatalf("%s has the kubelet %s, and unschedulable is %t",
+					name, node.Status.NodeInfo.KubeletVersion, node.Spec.Unschedulable)
 			}
 		}
 	}

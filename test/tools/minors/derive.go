@@ -127,7 +127,8 @@ func stamp(path string, chosen choice) error {
 		return err
 	}
 	if got, want := derived.requires("k8s.io/client-go"), "v0"+strings.TrimPrefix(chosen.kubernetes, "v1"); got != want {
-		return fmt.Errorf("a dependency raises k8s.io/client-go in %s from %s to %s; `go mod graph -modfile=%s` shows which", path, want, got, path)
+		return fmt.Errorf("a dependency raises k8s.io/client-go in %s from %s to %s; `go mod graph -modfile=%s` shows which",
+			path, want, got, path)
 	}
 	source, err := os.ReadFile("go.mod")
 	if err != nil {

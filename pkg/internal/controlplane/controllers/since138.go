@@ -22,7 +22,9 @@ type clientBuilder = clientbuilder.TypedClientBuilder
 
 func loggingArgument(ctx context.Context) context.Context { return ctx }
 
-func addMetricsPlugins(ctx context.Context, to *persistentvolume.ControllerParameters, config volumeconfig.VolumeConfiguration) (err error) {
+func addMetricsPlugins(
+	ctx context.Context, to *persistentvolume.ControllerParameters, config volumeconfig.VolumeConfiguration,
+) (err error) {
 	to.MetricsVolumePlugins, err = manager.ProbePersistentVolumePlugins(klog.FromContext(ctx), config)
 	return err
 }
