@@ -160,10 +160,5 @@ func (l *LazyOpenAPI) ReleaseDefinitions() {
 	if l.v2 == nil {
 		return
 	}
-	v3 := l.builtIn.OpenAPIV3Config
-	v3.Definitions = nil
-	// Given the older of these two functions, upstream's builder sets the newer to a closure that also refers to the definitions.
-	if v3.GetOperationIDAndTags != nil { //nolint:staticcheck // Kubernetes 1.36 and 1.37 set this deprecated field
-		v3.GetOperationIDAndTagsFromRoute = nil
-	}
+	releaseDefinitions(l.builtIn.OpenAPIV3Config)
 }
