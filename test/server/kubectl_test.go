@@ -46,7 +46,7 @@ func TestKubectl(t *testing.T) {
 			`conflict with "first"`)
 	})
 	t.Run("explain", func(t *testing.T) {
-		wantText(t, s.Kubectl(t, "explain", "deployment.spec.replicas").OK(t), "between explicit zero")
+		wantText(t, s.Kubectl(t, "explain", "deployment.spec.replicas").OK(t), "This is a pointer to distinguish")
 	})
 	t.Run("a CRD", func(t *testing.T) {
 		widget := func(size int) string {
