@@ -171,7 +171,11 @@ func checkBulkIsNotHeld(t *testing.T, s *localserver.Server) {
 		})
 	}
 	// After a restart the informers have filled from scratch, first from watches and then from lists.
-	for round, gate := range []string{"WatchListClient=true", "WatchListClient=false"} {
+	gates := []string{"WatchListClient=true"}
+	if !hasMinor(t, "1.38") { // which locks the gate
+		gates = append(gates, "WatchListClient=false")
+	}
+	for round, gate := range gates {
 		s.Stop(t)
 		s.Args = []string{"--tuning=true", "--dns=false", "--apiserver-arg=feature-gates=" + gate}
 		s.Start(t)
