@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -163,7 +164,10 @@ func TestNoKubeletIsNewerThanTheServedVersion(t *testing.T) {
 // Before Kubernetes 1.37, upstream resolves a webhook's Service at a later point.
 func TestAWebhookMayBeTheAPIItself(t *testing.T) {
 	t.Parallel()
-	notFound := regexp.MustCompile("could not find the requested resource|404 page not found") // client-go's wording varies
+	notFound := "could not find the requested resource"
+	if hasMinor(t, "1.38") {
+		notFound = "404 page not found"
+	}
 	for _, offset := range []int{-1, 0} {
 		admin := localserver.Start(t, "--kubernetes-version", minorVersion(t, offset)).Admin(t)
 		exchange{
@@ -175,7 +179,7 @@ func TestAWebhookMayBeTheAPIItself(t *testing.T) {
 		template := &corev1.PodTemplate{ObjectMeta: named("any"), Template: corev1.PodTemplateSpec{Spec: podSpec()}}
 		eventually(t, "the API's own answer", func() error {
 			_, err := admin.CoreV1().PodTemplates("default").Create(t.Context(), template, metav1.CreateOptions{DryRun: []string{"All"}})
-			return unless(notFound.MatchString(fmt.Sprint(err)), "got %w", err)
+			return unless(strings.Contains(fmt.Sprint(err), notFound), "got %w", err)
 		})
 	}
 }
