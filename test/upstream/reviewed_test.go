@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/nacelle-k8s/nacelle/test/upstream/toolcache"
@@ -82,16 +81,16 @@ func reviewedVersion(t *testing.T, module string) string {
 }
 
 // downloaded saves asking the go command about the same module for each function.
-var downloaded = map[string]func() (Module, error){}
+var downloaded = map[string]Module{}
 
 func download(t *testing.T, path string) Module {
 	t.Helper()
-	if downloaded[path] == nil {
-		downloaded[path] = sync.OnceValues(func() (Module, error) { return Download(path) })
+	if _, known := downloaded[path]; !known {
+		module, err := Download(path)
+		want.NoError(t, err)
+		downloaded[path] = module
 	}
-	module, err := downloaded[path]()
-	want.NoError(t, err)
-	return module
+	return downloaded[path]
 }
 
 // code returns the function's code in a version of its module, without comments and empty lines, or "" if there is no such function.

@@ -3,10 +3,7 @@
 package chart
 
 import (
-	"fmt"
 	"testing"
-
-	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/nacelle-k8s/nacelle/test/rig"
 	"github.com/nacelle-k8s/nacelle/test/upstream"
@@ -14,8 +11,7 @@ import (
 
 func TestATenantRemembersItsVersionAndRisesByOne(t *testing.T) {
 	embedded := upstream.Kubernetes(t).Version
-	minor := utilversion.MustParse(embedded).Minor()
-	older, own := fmt.Sprint("1.", minor-1), fmt.Sprint("1.", minor)
+	older, own := upstream.Kubernetes(t).Minor(-1), upstream.Kubernetes(t).Minor(0)
 	h := rig.StartHosting(t, 1)
 	tenant := h.Tenant("rising")
 	setVersion := func(version, wantStatus string) {

@@ -3,10 +3,7 @@
 package replicas
 
 import (
-	"fmt"
 	"testing"
-
-	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/nacelle-k8s/nacelle/test/rig"
 	"github.com/nacelle-k8s/nacelle/test/upstream"
@@ -14,8 +11,7 @@ import (
 
 // TestEveryReplicaServesTheChosenVersion includes replicas that join after the chart's value has been removed.
 func TestEveryReplicaServesTheChosenVersion(t *testing.T) {
-	embedded := utilversion.MustParse(upstream.Kubernetes(t).Version).Minor()
-	older, next := fmt.Sprint("1.", embedded-2), fmt.Sprint("1.", embedded-1)
+	older, next := upstream.Kubernetes(t).Minor(-2), upstream.Kubernetes(t).Minor(-1)
 	f := start(t, 3, "--set", "kubernetesVersion="+older)
 	wantServed := func(minor string) {
 		t.Helper()

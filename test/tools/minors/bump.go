@@ -124,7 +124,7 @@ func bumpDefault(ours module, chosen choice) error {
 			return err
 		}
 		for _, required := range nested.Require {
-			if required.Mod.Version != "v0"+strings.TrimPrefix(former, "v1") || !strings.HasPrefix(required.Mod.Path, "k8s.io/") {
+			if required.Mod.Version != stagingOf(former) || !strings.HasPrefix(required.Mod.Path, "k8s.io/") {
 				continue
 			}
 			if err := nested.AddRequire(required.Mod.Path, ours.requires("k8s.io/api")); err != nil {

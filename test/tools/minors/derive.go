@@ -110,7 +110,7 @@ func moveTo(ours module, chosen choice) error {
 	}
 	for _, required := range to.Require {
 		if required.Mod.Version == stagingVersion {
-			problems = append(problems, ours.AddRequire(required.Mod.Path, "v0"+strings.TrimPrefix(chosen.kubernetes, "v1")))
+			problems = append(problems, ours.AddRequire(required.Mod.Path, stagingOf(chosen.kubernetes)))
 		}
 	}
 	if chosen.toolchain != "" {
@@ -126,7 +126,7 @@ func stamp(path string, chosen choice) error {
 	if err != nil {
 		return err
 	}
-	if got, want := derived.requires("k8s.io/client-go"), "v0"+strings.TrimPrefix(chosen.kubernetes, "v1"); got != want {
+	if got, want := derived.requires("k8s.io/client-go"), stagingOf(chosen.kubernetes); got != want {
 		return fmt.Errorf("a dependency raises k8s.io/client-go in %s from %s to %s; `go mod graph -modfile=%s` shows which",
 			path, want, got, path)
 	}

@@ -57,6 +57,9 @@ func (m module) write(path string) error {
 // minorOf turns v1.37.3 into 1.37.
 func minorOf(version string) string { return strings.TrimPrefix(semver.MajorMinor(version), "v") }
 
+// stagingOf turns v1.37.3 into v0.37.3, the version at which that release publishes its staging modules.
+func stagingOf(version string) string { return "v0" + strings.TrimPrefix(version, "v1") }
+
 // goCommand runs the go command with the given toolchain, or with the installed one if that is "", and returns its output.
 func goCommand(toolchain string, args ...string) (string, error) {
 	cmd := exec.CommandContext(context.Background(), "go", args...)
