@@ -63,9 +63,17 @@ func TestSavings(t *testing.T) {
 		getWithQuery(t, admin, "/openapi/v2")
 		getWithQuery(t, admin, "/openapi/v3/api/v1")
 		eventually(t, "the definitions to be freed", func() error {
-			definitions, all := countDefinitionSamples(t, admin)
+			definitions, all := countHeapSamples(t, admin, definitionFunctions)
 			return unless(all > 100 && definitions < maxDefinitionSamples, "%d of %d samples are definitions", definitions, all)
 		})
+	})
+	t.Run("API groups keep no schemas, and share their columns", func(t *testing.T) {
+		for _, function := range []string{"builder3/util.WrapRefs", "printers/internalversion.AddHandlers"} {
+			eventually(t, "what "+function+" made to be freed", func() error {
+				found, all := countHeapSamples(t, admin, function)
+				return unless(all > 100 && found < maxAPIGroupSamples, "it made %d of %d samples", found, all)
+			})
+		}
 	})
 	t.Run("a pod that has ended leaves room for the next", func(t *testing.T) { checkEndedPodLeavesRoom(t, admin) })
 
@@ -141,25 +149,29 @@ func countPodWatches(t *testing.T, admin *kubernetes.Clientset) (counts []string
 }
 
 const (
-	// heapSampling makes the server's heap profile fine enough for countDefinitionSamples.
+	// heapSampling makes the server's heap profile fine enough for countHeapSamples.
 	heapSampling = "GODEBUG=memprofilerate=16384"
+	// definitionFunctions starts the names of the functions that make the OpenAPI definitions.
+	definitionFunctions = "kubernetes/pkg/generated/openapi.schema_k8sio_api_"
 	// maxDefinitionSamples allows for the mebibyte of definitions that the servers always use. A full set has about 300 samples.
 	maxDefinitionSamples = 160
+	// maxAPIGroupSamples allows for the few groups and resources that keep their own copy. They have under 10 samples.
+	maxAPIGroupSamples = 25
 )
 
 // liveRecord matches a live sample of a heap profile, and its stack.
 var liveRecord = regexp.MustCompile(`(?m)^[1-9]\d*: \d+ \[.*\n((?:#.*\n)+)`)
 
-// countDefinitionSamples returns how many live samples of the heap profile are OpenAPI definitions, and how many there are in all.
-func countDefinitionSamples(t *testing.T, admin *kubernetes.Clientset) (definitions, all int) {
+// countHeapSamples returns how many live samples of the heap profile have the function in their stack, and how many there are in all.
+func countHeapSamples(t *testing.T, admin *kubernetes.Clientset, function string) (found, all int) {
 	t.Helper()
 	records := liveRecord.FindAllStringSubmatch(getWithQuery(t, admin, "/debug/pprof/heap", "debug", "1", "gc", "1"), -1)
 	for _, record := range records {
-		if strings.Contains(record[1], "kubernetes/pkg/generated/openapi.schema_k8sio_api_") {
-			definitions++
+		if strings.Contains(record[1], function) {
+			found++
 		}
 	}
-	return definitions, len(records)
+	return found, len(records)
 }
 
 // checkEndedPodLeavesRoom checks that the scheduler frees the host port of a pod that has succeeded.

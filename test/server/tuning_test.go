@@ -30,7 +30,7 @@ func TestTuningOffRunsUpstreamsCode(t *testing.T) {
 		})
 	})
 	t.Run("the OpenAPI definitions stay in memory", func(t *testing.T) {
-		if definitions, all := countDefinitionSamples(t, admin); definitions < maxDefinitionSamples {
+		if definitions, all := countHeapSamples(t, admin, definitionFunctions); definitions < maxDefinitionSamples {
 			t.Errorf("only %d of %d samples are definitions", definitions, all)
 		}
 	})

@@ -144,6 +144,7 @@ func createServers(
 	}
 	lazyOpenAPI.ReleaseDefinitions()
 	tuner.ShrinkRoutes(aggregator)
+	tuner.ShrinkAPIGroups(aggregator)
 	wrapPostStartHooks(aggregator.PostStartHooks(), tuner)
 	return &serverChain{aggregator, prepared.Run}, nil
 }

@@ -117,11 +117,8 @@ func (c *Config) Declare(set *config.Set) {
 	config.Bool(set, &c.Cluster.KubeProxy, "kube-proxy", true, "run kube-proxy on every node")
 	config.Bool(set, &c.Cluster.DNS, "dns", true, "run CoreDNS")
 	config.Bool(set, &c.Cluster.MetricsServer, "metrics-server", false, "run metrics-server, for \"kubectl top\" and autoscalers")
-
 	config.Bool(set, &c.Cluster.LocalStorage, "local-storage", false, "offer a default StorageClass of volumes on the nodes' own disks")
-
 	config.Bool(set, &c.Cluster.NodeLoadBalancer, "node-load-balancer", false, "serve LoadBalancer Services on the nodes' addresses")
-
 	config.Value(set, &c.Cluster.ImageMirror, "image-mirror", "", "`registry` to pull all of Nacelle's images from", cluster.ParseMirror)
 	config.Value(set, &c.Cluster.AgentImage, "agent-image", "",
 		"Nacelle's `image`, which runs the agent on nodes that were joined with kubeadm", cluster.ParseImage)

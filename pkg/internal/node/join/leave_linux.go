@@ -47,7 +47,8 @@ func Leave(ctx context.Context, progress io.Writer) error {
 	cfg, _ := host.LoadConfig()
 	_ = cfg.Complete()
 
-	// A disabled agent knows that the machine is leaving, and doesn't report the end of an upgrade as a failure.
+	// Disable the agent first. If it is still enabled when an upgrade's service disappears, it reports that upgrade as failed,
+	// which halts the upgrade of the other nodes.
 	if exists(host.AgentUnitFile) && hasSystemd() {
 		if err := host.Systemctl(ctx, "disable", host.AgentUnit); err != nil {
 			return err

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nacelle-k8s/nacelle/pkg/internal/base/textlist"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 )
 
@@ -47,10 +47,7 @@ func (s Skipped) Lines(maxNames int) []string {
 	var lines []string
 	for _, reason := range slices.Sorted(maps.Keys(s)) {
 		nodes := s[reason]
-		names := strings.Join(nodes[:min(len(nodes), maxNames)], ", ")
-		if more := len(nodes) - maxNames; more > 0 {
-			names += fmt.Sprintf(" and %d more", more)
-		}
+		names := textlist.FirstFew(nodes, maxNames, ", ")
 		what, isKnown := advice[reason]
 		if !isKnown { // from a later version
 			what = string(reason)

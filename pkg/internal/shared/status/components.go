@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/base/textlist"
 )
 
 // Component is the health of one part of the control plane.
@@ -33,11 +35,8 @@ func Unhealthy(components []Component) []Component {
 func Summarize(components []Component) string {
 	const maxNamed = 5
 	var parts []string
-	for _, component := range components[:min(len(components), maxNamed)] {
+	for _, component := range components {
 		parts = append(parts, fmt.Sprintf("%s (%s)", component.Name, component.Reason))
 	}
-	if more := len(components) - maxNamed; more > 0 {
-		parts = append(parts, fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(parts, ", ")
+	return textlist.FirstFew(parts, maxNamed, ", ")
 }

@@ -27,3 +27,16 @@ func TestAChangedStructIsAnError(t *testing.T) {
 	want.Error(t, Clear(new(&example{}), "count"), "does not point to a struct")
 	want.Error(t, Clear(&struct{ *example }{}, "count"), "nil pointer")
 }
+
+func (e *example) increment() { e.count++ }
+
+func (e *example) decrement() { e.count-- }
+
+func TestOnlyTheNamedMethodHasAReceiver(t *testing.T) {
+	owner := &example{}
+	want.Equal(t, Receiver[example](owner.increment, "increment") == owner, true)
+	for _, other := range []func(){owner.decrement, func() { owner.increment() }, t.Helper, nil} {
+		want.Equal(t, Receiver[example](other, "increment"), nil)
+	}
+	want.Equal(t, Receiver[testing.T](owner.increment, "increment"), nil)
+}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/base/textlist"
 )
 
 // problem returns one line that names each broken file with its first problem, or nothing if all is applied.
@@ -67,12 +69,9 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// firstFew joins at most limit texts, and counts the rest. The result is valid UTF-8, which a file's name need not be.
+// firstFew is textlist.FirstFew with a result that is valid UTF-8, which a file's name need not be.
 func firstFew(texts []string, limit int, separator string) string {
-	if len(texts) > limit {
-		texts = append(texts[:limit:limit], fmt.Sprintf("and %d more", len(texts)-limit))
-	}
-	return strings.ToValidUTF8(strings.Join(texts, separator), "?")
+	return strings.ToValidUTF8(textlist.FirstFew(texts, limit, separator), "?")
 }
 
 // shorten returns an error's text on one line. It cuts the middle out of a long one, where the API quotes a whole value.

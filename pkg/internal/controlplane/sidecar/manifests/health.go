@@ -19,6 +19,9 @@ import (
 // timeToStart is how long an add-on may have no ready pod, on a usable node, before it counts as down.
 const timeToStart = time.Minute
 
+// maxNodesNamed is how many nodes an add-on's line in the status names.
+const maxNodesNamed = 5
+
 // ErrUnreadable means that the request for an add-on's state failed, so its health is unknown.
 var ErrUnreadable = errors.New("its state can't be read")
 
@@ -48,7 +51,9 @@ func Check(ctx context.Context, client kubernetes.Interface, settings cluster.Se
 		all = append(all, health)
 	}
 	if settings.DNS {
-		check(coreDNS, isReady, func() (time.Time, error) { return coreDNSProblem(ctx, client) })
+		check(coreDNS, isReady, func() (time.Time, error) {
+			return deploymentProblem(ctx, client, coreDNS, "--dns=false if you run your own DNS")
+		})
 	}
 	if settings.AgentImage != "" {
 		check(agentName, needsAgentPod, func() (time.Time, error) { return agentProblem(ctx, client) })
@@ -102,25 +107,30 @@ func readProblem(err error) error {
 	return fmt.Errorf("%w: %w", ErrUnreadable, err)
 }
 
-// coreDNSProblem returns why CoreDNS is not working and since when, or a nil error if it has a ready pod.
-func coreDNSProblem(ctx context.Context, client kubernetes.Interface) (since time.Time, err error) {
-	deployment, err := client.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, coreDNS, metav1.GetOptions{})
-	switch {
-	case err != nil:
-		return since, readProblem(err)
-	case deployment.Status.ReadyReplicas > 0:
-		return since, nil
-	case deployment.Spec.Replicas != nil && *deployment.Spec.Replicas == 0:
-		return since, errors.New("it is scaled to 0; scale it up, or use --dns=false if you run your own DNS")
+// deploymentProblem returns why an add-on's Deployment has no ready pod, or a nil error if it has one. since is when it last became
+// available or unavailable, and is zero if waiting won't help. turnOff tells the user how to turn the add-on off.
+func deploymentProblem(ctx context.Context, client kubernetes.Interface, name, turnOff string) (since time.Time, err error) {
+	deployment, err := client.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return time.Time{}, readProblem(err)
 	}
 	since = deployment.CreationTimestamp.Time
+	var refused error
 	for _, condition := range deployment.Status.Conditions {
 		switch {
 		case condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue:
-			return since, fmt.Errorf("its pods are refused: %s", condition.Message)
-		case condition.Type == appsv1.DeploymentAvailable && condition.Status == corev1.ConditionFalse:
+			refused = fmt.Errorf("its pods are refused: %s", condition.Message)
+		case condition.Type == appsv1.DeploymentAvailable:
 			since = condition.LastTransitionTime.Time
 		}
+	}
+	switch {
+	case deployment.Status.ReadyReplicas > 0:
+		return since, nil
+	case deployment.Spec.Replicas != nil && *deployment.Spec.Replicas == 0:
+		return time.Time{}, errors.New("it is scaled to 0; scale it up, or use " + turnOff)
+	case refused != nil:
+		return time.Time{}, refused
 	}
 	return since, noReadyPodError{deployment.Spec.Selector}
 }

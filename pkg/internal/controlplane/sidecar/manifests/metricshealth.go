@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/nacelle-k8s/nacelle/pkg/internal/base/textlist"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 )
 
@@ -71,7 +70,6 @@ func measuredNodes(ctx context.Context, client kubernetes.Interface) (map[string
 
 // unmeasuredNote names the nodes that should have metrics by now and don't. It is empty if there are none.
 func unmeasuredNote(nodes []*corev1.Node, measured map[string]bool) string {
-	const maxNamed = 5
 	var names []string
 	for _, node := range nodes {
 		if !measured[node.Name] && isReady(node) && time.Since(cluster.ReadyCondition(node).LastTransitionTime.Time) > timeToMeasure {
@@ -81,33 +79,16 @@ func unmeasuredNote(nodes []*corev1.Node, measured map[string]bool) string {
 	if len(names) == 0 {
 		return ""
 	}
-	if len(names) > maxNamed {
-		names = append(names[:maxNamed], fmt.Sprintf("and %d more", len(names)-maxNamed))
-	}
-	return "it has no metrics of " + strings.Join(names, ", ") + "; run `kubectl -n kube-system logs deployment/" + MetricsServerName + "`"
+	return "it has no metrics of " + textlist.FirstFew(names, maxNodesNamed, ", ") +
+		"; run `kubectl -n kube-system logs deployment/" + MetricsServerName + "`"
 }
 
 // metricsServerProblem returns why Nacelle's metrics-server doesn't answer, or apiErr if it finds no deeper cause.
 // since is when the problem began. It is zero if waiting won't help.
 func metricsServerProblem(ctx context.Context, client kubernetes.Interface, apiErr error) (since time.Time, err error) {
-	deployment, err := client.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, MetricsServerName, metav1.GetOptions{})
+	since, err = deploymentProblem(ctx, client, MetricsServerName, "--metrics-server=false")
 	if err != nil {
-		return time.Time{}, readProblem(err)
-	}
-	if deployment.Spec.Replicas != nil && *deployment.Spec.Replicas == 0 {
-		return time.Time{}, errors.New("it is scaled to 0; scale it up, or use --metrics-server=false")
-	}
-	since = deployment.CreationTimestamp.Time
-	for _, condition := range deployment.Status.Conditions {
-		switch {
-		case condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue:
-			return time.Time{}, fmt.Errorf("its pods are refused: %s", condition.Message)
-		case condition.Type == appsv1.DeploymentAvailable:
-			since = condition.LastTransitionTime.Time
-		}
-	}
-	if deployment.Status.ReadyReplicas == 0 {
-		return since, noReadyPodError{deployment.Spec.Selector}
+		return since, err
 	}
 	if err := ProbeMetricsServer(ctx, client); err != nil {
 		return since, fmt.Errorf("the API server can't reach its pod: %w", err)

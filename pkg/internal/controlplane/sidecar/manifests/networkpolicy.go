@@ -15,14 +15,12 @@ import (
 	nodeutil "k8s.io/component-helpers/node/util"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/objects"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/base/textlist"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 )
 
 // NetworkPolicyAddon is the name under which the status reports the enforcement of NetworkPolicy.
 const NetworkPolicyAddon = "network-policy"
-
-// maxNodesNamed is how many nodes the status names that don't enforce NetworkPolicy.
-const maxNodesNamed = 5
 
 // NetworkPolicyRBAC returns what agents need to enforce NetworkPolicy. A policy can select any pod as a peer, so they
 // must see them all.
@@ -89,10 +87,7 @@ func (c NetworkPolicyCheck) failingNodes() (text string, starting bool) {
 			starting = starting && min(time.Since(c.Since), time.Since(readyAt)) < timeToStart
 		}
 	}
-	if more := len(failures) - maxNodesNamed; more > 0 {
-		failures = append(failures[:maxNodesNamed], fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(failures, ", "), starting
+	return textlist.FirstFew(failures, maxNodesNamed, ", "), starting
 }
 
 // isOutOfDate reports whether the condition is from another agent than the connected one, or from before the node's last boot.
