@@ -27,6 +27,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&NacelleControlPlaneTemplate{}, &NacelleControlPlaneTemplateList{},
 		&NacelleHook{}, &NacelleHookList{},
 		&NacelleMove{}, &NacelleMoveList{},
+		&NacelleRollout{}, &NacelleRolloutList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -10,6 +10,8 @@ const (
 	Configured = "Configured"
 	// APIReady is true when the API's /readyz succeeds with the published credential.
 	APIReady = "APIReady"
+	// Healthy is true when `nacelle status` of a Hosted control plane reports it as healthy. Its message names the problems.
+	Healthy = "Healthy"
 	// WorkersCanJoin is true when a trial join, with a bootstrap token, got a node certificate from a Host or External
 	// cluster.
 	WorkersCanJoin = "WorkersCanJoin"
@@ -27,7 +29,8 @@ const (
 
 // ControlPlaneStatus is the state that the operator last observed.
 type ControlPlaneStatus struct {
-	// The conditions Available, Configured, APIReady, WorkersCanJoin, HooksReady, RollingOut, Upgrading, Paused and Deleting.
+	// The conditions Available, Configured, APIReady, Healthy, WorkersCanJoin, HooksReady, RollingOut, Upgrading, Paused
+	// and Deleting.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -47,6 +50,16 @@ type ControlPlaneStatus struct {
 	Version string `json:"version,omitempty"`
 	// The Kubernetes versions that are running, oldest first.
 	Versions []VersionCount `json:"versions,omitempty"`
+	// The Kubernetes version that the API will serve once the spec has taken effect.
+	WantedVersion string `json:"wantedVersion,omitempty"`
+	// The image of a Hosted control plane's pods. While they are being replaced, it is the oldest pod's.
+	Image string `json:"image,omitempty"`
+	// The image that the operator would give a Hosted control plane's pods if they were replaced now.
+	WantedImage string `json:"wantedImage,omitempty"`
+	// True if the pods lack the operator's present image or templates. Set spec.rollout.after, or use a NacelleRollout.
+	UpdatePending bool `json:"updatePending,omitempty"`
+	// What a Hosted control plane's server last reported about itself. It is kept while the server doesn't answer.
+	Server ServerStatus `json:"server,omitzero"`
 	// Tells Cluster API when it can create workers.
 	Initialization Initialization `json:"initialization,omitzero"`
 	// Always true. It tells Cluster API that the control plane has no Nodes of its own.

@@ -15,6 +15,18 @@ type Backups struct {
 	Disk            BackupDestination `json:"disk"`
 	// S3 is nil unless backups are copied to S3.
 	S3 *BackupDestination `json:"s3,omitempty"`
+	// Verification is zero if none is scheduled and none has run.
+	Verification Verification `json:"verification,omitzero"`
+}
+
+// Verification is the status of the scheduled verification of backups, which starts a copy of one and reads every object.
+type Verification struct {
+	// IntervalSeconds is the time between verifications, or 0 if none are scheduled.
+	IntervalSeconds int64 `json:"intervalSeconds,omitempty"`
+	// Last is when a backup last passed.
+	Last time.Time `json:"last,omitzero"`
+	// Problem says why the latest attempt failed.
+	Problem string `json:"problem,omitempty"`
 }
 
 // BackupDestination is the status of one destination for backups.

@@ -2547,8 +2547,9 @@ spec:
                 format: int32
                 type: integer
               conditions:
-                description: The conditions Available, Configured, APIReady, WorkersCanJoin,
-                  HooksReady, RollingOut, Upgrading, Paused and Deleting.
+                description: |-
+                  The conditions Available, Configured, APIReady, Healthy, WorkersCanJoin, HooksReady, RollingOut, Upgrading, Paused
+                  and Deleting.
                 items:
                   properties:
                     lastTransitionTime:
@@ -2672,6 +2673,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              image:
+                description: The image of a Hosted control plane's pods. While they
+                  are being replaced, it is the oldest pod's.
+                type: string
               initialization:
                 description: Tells Cluster API when it can create workers.
                 properties:
@@ -2755,10 +2760,149 @@ spec:
               selector:
                 description: The label selector of the control plane's pods.
                 type: string
+              server:
+                description: What a Hosted control plane's server last reported about
+                  itself. It is kept while the server doesn't answer.
+                properties:
+                  backups:
+                    description: The scheduled backups.
+                    properties:
+                      intervalSeconds:
+                        description: The time between two backups, in seconds. It
+                          is absent if none are scheduled.
+                        format: int64
+                        type: integer
+                      lastTaken:
+                        description: When the newest backup was taken.
+                        format: date-time
+                        type: string
+                      lastVerified:
+                        description: When a backup was last verified, by starting
+                          a copy of it and reading every object.
+                        format: date-time
+                        type: string
+                      verifyIntervalSeconds:
+                        description: The time between two verifications, in seconds.
+                          It is absent if none are scheduled.
+                        format: int64
+                        type: integer
+                    type: object
+                  database:
+                    description: The size of etcd's database, and its quota.
+                    properties:
+                      limitBytes:
+                        description: The most that can be used. It is absent if there
+                          is no limit, or if the server doesn't report one.
+                        format: int64
+                        type: integer
+                      usedBytes:
+                        description: The bytes in use.
+                        format: int64
+                        type: integer
+                    type: object
+                  memory:
+                    description: The memory that the server needs, and its limit.
+                    properties:
+                      limitBytes:
+                        description: The most that can be used. It is absent if there
+                          is no limit, or if the server doesn't report one.
+                        format: int64
+                        type: integer
+                      usedBytes:
+                        description: The bytes in use.
+                        format: int64
+                        type: integer
+                    type: object
+                  nextExpiry:
+                    description: The credential that expires first.
+                    properties:
+                      credential:
+                        description: The credential's name, as in `nacelle status`.
+                        type: string
+                      time:
+                        description: When it expires.
+                        format: date-time
+                        type: string
+                    type: object
+                  nodes:
+                    description: The cluster's workers.
+                    properties:
+                      items:
+                        description: Up to 20 of the nodes. Those that are not ready
+                          come first, and then those with the oldest kubelets.
+                        items:
+                          properties:
+                            name:
+                              description: The name of the Node.
+                              type: string
+                            ready:
+                              description: True if the node is ready.
+                              type: boolean
+                            version:
+                              description: The kubelet's version.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      ready:
+                        description: The number of nodes that are ready.
+                        format: int32
+                        type: integer
+                      total:
+                        description: The number of nodes.
+                        format: int32
+                        type: integer
+                      versions:
+                        description: The versions of the kubelets, oldest first.
+                        items:
+                          properties:
+                            nodes:
+                              description: The number of nodes that run this version.
+                              format: int32
+                              type: integer
+                            version:
+                              description: The kubelet's version.
+                              type: string
+                          required:
+                          - version
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                  version:
+                    description: The version of Nacelle that the server runs.
+                    type: string
+                  volume:
+                    description: The space used on the volume, and the volume's size.
+                    properties:
+                      limitBytes:
+                        description: The most that can be used. It is absent if there
+                          is no limit, or if the server doesn't report one.
+                        format: int64
+                        type: integer
+                      usedBytes:
+                        description: The bytes in use.
+                        format: int64
+                        type: integer
+                    type: object
+                  warnings:
+                    description: What the server says needs attention, although it
+                      doesn't make the control plane unhealthy.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               upToDateReplicas:
                 description: The number of pods that match the current spec.
                 format: int32
                 type: integer
+              updatePending:
+                description: True if the pods lack the operator's present image or
+                  templates. Set spec.rollout.after, or use a NacelleRollout.
+                type: boolean
               version:
                 description: |-
                   The Kubernetes version that the API serves. During an upgrade, it is the old version until every pod serves the
@@ -2779,6 +2923,14 @@ spec:
                   - version
                   type: object
                 type: array
+              wantedImage:
+                description: The image that the operator would give a Hosted control
+                  plane's pods if they were replaced now.
+                type: string
+              wantedVersion:
+                description: The Kubernetes version that the API will serve once the
+                  spec has taken effect.
+                type: string
             type: object
         required:
         - spec
