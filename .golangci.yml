@@ -53,13 +53,15 @@ linters:
           list-mode: lax
           allow:
             - github.com/nacelle-k8s/nacelle/pkg/internal/operator/adopt
+            - github.com/nacelle-k8s/nacelle/pkg/internal/operator/fleet
             - github.com/nacelle-k8s/nacelle/pkg/internal/operator/remote
           deny:
             - {pkg: github.com/nacelle-k8s/nacelle/pkg/internal/operator, desc: keep the operator out of the nacelle binary}
         linked-by-cli:
-          files: ["**/pkg/internal/operator/adopt/**", "**/pkg/internal/operator/remote/**"]
+          files: ["**/pkg/internal/operator/adopt/**", "**/pkg/internal/operator/fleet/**", "**/pkg/internal/operator/remote/**"]
           list-mode: lax
           allow:
+            - github.com/nacelle-k8s/nacelle/pkg/internal/operator/fleet
             - github.com/nacelle-k8s/nacelle/pkg/internal/operator/remote
           deny:
             - {pkg: github.com/nacelle-k8s/nacelle/pkg/internal/operator, desc: keep the operator out of the nacelle binary}

@@ -4,7 +4,7 @@
 set -eu
 
 packages="busybox-static conntrack containerd containernetworking-plugins curl docker.io iproute2 iptables kmod
-e2fsprogs haproxy nftables procps prometheus runc systemd util-linux"
+chromium chromium-driver e2fsprogs fonts-inter haproxy nftables procps prometheus runc systemd util-linux"
 if [ "${1:-}" = machines ]; then
 	packages="$packages apt-utils dnsmasq-base dosfstools fdisk genisoimage mmdebstrap mtools ovmf qemu-system-x86 qemu-utils"
 fi

@@ -73,6 +73,7 @@ and a variable overrides the file.`,
 	root.AddCommand(newServer(), newSidecar(), newRecover(), newImages())
 	root.AddCommand(newStatus(), newKubeconfig(), newToken(), newRotate(), newKubectl(), newVersion())
 	root.AddCommand(nodeCommands()...)
+	root.AddCommand(newFleet())
 	upgrade := newUpgrade()
 	upgrade.AddCommand(newUpgradeCheck())
 	root.AddCommand(newSnapshot(), newImport(), newAdopt(), upgrade)

@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -19,6 +20,7 @@ type Set struct {
 	file, defaultFile string
 	otherCommandKeys  map[string]bool
 	getenv            func(string) string
+	ownShorthands     map[string]string
 }
 
 // setting is one declared setting. It implements pflag.Value, but only collects the flag's text. Parsing waits until
@@ -52,6 +54,9 @@ func (s *Set) WithFile(defaultFile string) *Set {
 	return s
 }
 
+// WithShorthands gives one-letter flags, by name, to settings that are declared afterwards. Other commands don't get them.
+func (s *Set) WithShorthands(letters map[string]string) { s.ownShorthands = letters }
+
 // ShareFileWith makes Load skip the other command's keys instead of refusing them, so that both commands can read one
 // file.
 func (s *Set) ShareFileWith(other *Set) {
@@ -62,7 +67,7 @@ func (s *Set) ShareFileWith(other *Set) {
 
 func (s *Set) add(setting *setting, usage string) *pflag.Flag {
 	s.settings = append(s.settings, setting)
-	return s.flags.VarPF(setting, setting.name, shorthands[setting.name], usage)
+	return s.flags.VarPF(setting, setting.name, cmp.Or(s.ownShorthands[setting.name], shorthands[setting.name]), usage)
 }
 
 // Value declares a setting with a single value. If the user gives none and defaultValue is empty, target is left
