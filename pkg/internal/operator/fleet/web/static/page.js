@@ -119,7 +119,7 @@ document.addEventListener("click", (event) => {
   const button = event.target.closest("button") ?? row?.querySelector("button");
   if (!button) return;
   button.focus({ preventScroll: true });
-  const { open, only, sort } = button.dataset;
+  const { open, sort, tag } = button.dataset;
   if (open !== undefined) {
     if (query.has("open", open)) query.delete("open", open);
     else query.append("open", open);
@@ -127,7 +127,7 @@ document.addEventListener("click", (event) => {
   } else if (sort !== undefined) {
     choose("sort", sort, showTable);
   } else {
-    choose("only", only, only ? showTable : undefined);
+    choose("only", tag, tag ? showTable : undefined);
   }
 });
 
