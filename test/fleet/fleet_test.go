@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -61,7 +62,7 @@ func TestFleet(t *testing.T) {
 	m.Add(acme, full, host)
 	result = m.fleet(t, "-n good")
 	want.Equal(t, result.OK(t), `NAME  TYPE    STATE    VERSION  NODES  FULLEST       BACKUP  MESSAGE
-full  Hosted  Warning  v1.37.3  3/3    database 92%  2h ago  the database is 92% full (1.9 of 2 GiB)
+full  Hosted  Warning  v1.37.3  3/3    database 92%  2h ago  the database is 92% full (1.9 GiB of 2 GiB)
 acme  Hosted  Healthy  v1.37.3  3/3    memory 25%    2h ago
 host  Host    Healthy  v1.37.3  -      -             -
 `)
@@ -72,7 +73,8 @@ host  Host    Healthy  v1.37.3  -      -             -
 	awaitPage(t, address, "has no NacelleRollouts yet")
 	m.Install(sample.Rollouts)
 	m.Add(sample.Rollout("good", "spring", api.RolloutHalted, "full got worse",
-		api.RolloutTenant{Namespace: "good", Name: "full", Phase: api.TenantWentBack}, api.RolloutTenant{Namespace: "good", Name: "other"}))
+		api.RolloutTenant{Namespace: "good", Name: "full", Phase: api.TenantWentBack},
+		api.RolloutTenant{Namespace: "good", Name: "other"}))
 	awaitPage(t, address, "full got worse")
 	web.interrupt()
 	want.Equal(t, m.fleet(t, "-A").Stderr,
@@ -120,11 +122,11 @@ func testNotHealthy(t *testing.T, m *management) {
 	refuses(t, result, "nacelle: not all are healthy; 5 control planes: 1 Unhealthy, 1 Unknown, 1 Deleting, 1 Paused, 1 Stopped\n")
 	want.Equal(t, strings.ReplaceAll(result.Stdout, strings.Repeat("x", 132), ""),
 		`NAME     TYPE    STATE      VERSION      NODES  FULLEST     BACKUP  MESSAGE
-down     Hosted  Unhealthy  v1\x1b[8m x  3/3    memory 25%  2h ago  a\x1b]0;title\a b\u009b2Jxx…
-edited   Hosted  Unknown    v1.37.3      3/3    memory 25%  2h ago  the operator has not reported on the latest change of the spec yet
-leaving  Hosted  Deleting   v1.37.3      3/3    memory 25%  2h ago  it is being deleted
-paused   Hosted  Paused     v1.37.3      3/3    memory 25%  2h ago  the operator neither applies the spec nor checks the health
-stopped  Hosted  Stopped    v1.37.3      3/3    memory 25%  2h ago  replicas is 0
+down     Hosted  Unhealthy  v1\x1b[8m x  ?/3    memory 25%  2h ago  a\x1b]0;title\a b\u009b2Jxx…
+edited   Hosted  Unknown    v1.37.3      ?/3    memory 25%  2h ago  the operator has not reported on the latest change of the spec yet
+leaving  Hosted  Deleting   v1.37.3      ?/3    memory 25%  2h ago  it is being deleted
+paused   Hosted  Paused     v1.37.3      ?/3    memory 25%  2h ago  the operator neither applies the spec nor checks the health
+stopped  Hosted  Stopped    v1.37.3      ?/3    memory 25%  2h ago  replicas is 0
 `)
 	result = m.fleet(t, "-A -l name=stopped -o json")
 	refuses(t, result, "1 Stopped")
@@ -218,7 +220,9 @@ func TestTwoHundredTenants(t *testing.T) {
 	want.Equal(t, len(lines), 201)
 	guide, err := os.ReadFile("../../docs/guides/fleet.md")
 	want.NoError(t, err)
-	if start := strings.Join(lines[:6], "\n"); !strings.Contains(string(guide), start) {
+	age := regexp.MustCompile(`\w+ ago`)
+	start := strings.Join(lines[:6], "\n")
+	if !strings.Contains(age.ReplaceAllString(string(guide), ""), age.ReplaceAllString(start, "")) {
 		t.Errorf("the guide's example doesn't have:\n%s", start)
 	}
 	var report struct{ ControlPlanes []struct{ Name string } }

@@ -62,7 +62,8 @@ func (c *Cluster) Install(resources ...string) {
 // AddNamespace creates a namespace.
 func (c *Cluster) AddNamespace(name string) {
 	c.t.Helper()
-	_, err := c.CoreV1().Namespaces().Create(c.t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	_, err := c.CoreV1().Namespaces().Create(c.t.Context(), namespace, metav1.CreateOptions{})
 	want.NoError(c.t, err)
 }
 

@@ -6,7 +6,9 @@
 package fleetpage
 
 import (
+	"bytes"
 	"fmt"
+	"image/png"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -100,7 +102,7 @@ func TestFleetPage(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			f := *shared
 			f.t, f.Browser = t, shared.For(t)
-			f.Emulate(1360, 900, "light")
+			f.Emulate(1280, 860, "light")
 			f.Open(f.address)
 			test.run(&f)
 			want.Equal(t, f.Console(), nil)
@@ -128,13 +130,21 @@ func testOverview(f *fixture) {
 	f.expect(linkState, "Live")
 	f.expect(`performance.getEntriesByType("resource").map(e => e.name).filter(name => !name.startsWith(location.href))`, "")
 
-	screenshot := f.Screenshot()
-	if len(screenshot) > 200_000 {
-		f.t.Errorf("the screenshot for the guide has %d bytes, want at most 200,000", len(screenshot))
-	}
 	if os.Getenv("NACELLE_TEST_UPDATE") != "" {
-		want.NoError(f.t, os.WriteFile("../../../docs/guides/fleet.png", screenshot, 0o644))
+		writeForTheGuide(f.t, f.Screenshot())
 	}
+}
+
+// writeForTheGuide compresses a screenshot harder than Chromium does, and saves it.
+func writeForTheGuide(t *testing.T, screenshot []byte) {
+	picture, err := png.Decode(bytes.NewReader(screenshot))
+	want.NoError(t, err)
+	var small bytes.Buffer
+	want.NoError(t, (&png.Encoder{CompressionLevel: png.BestCompression}).Encode(&small, picture))
+	if small.Len() > 200_000 {
+		t.Fatalf("the screenshot has %d bytes, want at most 200,000", small.Len())
+	}
+	want.NoError(t, os.WriteFile("../../../docs/guides/fleet.png", small.Bytes(), 0o644))
 }
 
 func testMouse(f *fixture) {
@@ -256,7 +266,8 @@ func testText(f *fixture) {
 	plane := sample.Hosted("media", "markup-with-a-name-that-is-as-long-as-one-can-be")
 	status := &plane.Status
 	sample.Set(plane, api.Healthy, metav1.ConditionFalse, "Unhealthy", text+strings.Repeat("W", 900))
-	status.Version, status.Image, status.Endpoint, status.Server.Version, status.Server.NextExpiry.Credential = text, text, text, text, text
+	status.Version, status.Image, status.Endpoint = text, text, text
+	status.Server.Version, status.Server.NextExpiry.Credential = text, text
 	status.Server.Warnings, status.Server.Nodes.Versions[0].Version = []string{text}, text
 	status.Server.Nodes.Items[0] = api.NodeStatus{Name: text, Version: text}
 	tenant := api.RolloutTenant{Namespace: plane.Namespace, Name: plane.Name, Phase: api.TenantWentBack, Message: text}

@@ -91,7 +91,7 @@ func (e *examination) checkHealth() {
 		return
 	}
 	if ill := e.condition(api.Healthy, metav1.ConditionFalse); ill != nil {
-		e.add(serverUnhealthy, "%s", explain(ill))
+		e.add(serverUnhealthy, "%s", strings.TrimPrefix(explain(ill), "unhealthy: "))
 	}
 	switch unsure := e.condition(api.Healthy, metav1.ConditionUnknown); {
 	case e.condition(api.Available, metav1.ConditionTrue) == nil:

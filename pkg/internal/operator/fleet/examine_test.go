@@ -56,7 +56,8 @@ func TestVerdicts(t *testing.T) {
 			meta.RemoveStatusCondition(&p.Status.Conditions, api.Healthy)
 			p.Status.Server, p.Status.WantedVersion = api.ServerStatus{}, ""
 		}, "Healthy | HealthNotReported: the API is ready, but the operator is too old to report more"},
-		"new": {func(p *plane) { p.Status = api.ControlPlaneStatus{} }, "Unknown | StatusUnknown: the operator has not reported on it yet"},
+		"new": {func(p *plane) { p.Status = api.ControlPlaneStatus{} },
+			"Unknown | StatusUnknown: the operator has not reported on it yet"},
 		"stale": {func(p *plane) { p.Generation++ },
 			"Unknown | StatusUnknown: the operator has not reported on the latest change of the spec yet"},
 		"stale and down": {func(p *plane) {
@@ -102,7 +103,7 @@ func TestVerdicts(t *testing.T) {
 		"pending": {func(p *plane) { p.Status.UpdatePending = true }, "Healthy | UpdatePending: an update is pending"},
 		"79%":     {func(p *plane) { p.Status.Server.Memory = api.Usage{UsedBytes: 799, LimitBytes: 1000} }, "Healthy"},
 		"80%": {func(p *plane) { p.Status.Server.Volume = api.Usage{UsedBytes: 4 << 30, LimitBytes: 5 << 30} },
-			"Warning | LowHeadroom: the volume is 80% full (4 of 5 GiB)"},
+			"Warning | LowHeadroom: the volume is 80% full (4 GiB of 5 GiB)"},
 		"no limit": {func(p *plane) { p.Status.Server.Memory.LimitBytes = 0 }, "Healthy"},
 		"nodes":    {func(p *plane) { p.Status.Server.Nodes.Ready = 1 }, "Warning | NodesNotReady: 2 of 3 nodes not ready"},
 		"expiring": {func(p *plane) { p.Status.Server.NextExpiry.Time = sample.Ago(-29*sample.Day - time.Hour) },

@@ -63,16 +63,15 @@ func Relative(moment, now time.Time) string {
 	return duration.ShortHumanDuration(max(now.Sub(moment), 0)) + " ago"
 }
 
-// Amount returns the use and the limit, as in "1.7 of 2 GiB".
+// Amount returns the use and the limit, as in "300 MiB of 1.5 GiB".
 func (g Gauge) Amount() string {
-	unit, name, digits := float64(1<<20), "MiB", 0
-	if g.LimitBytes > 1<<30 {
-		unit, name, digits = 1<<30, "GiB", 1
+	size := func(bytes int64) string {
+		if bytes < 1<<30 {
+			return fmt.Sprint(bytes>>20, " MiB")
+		}
+		return strings.TrimSuffix(fmt.Sprintf("%.1f", float64(bytes)/(1<<30)), ".0") + " GiB"
 	}
-	number := func(bytes int64) string {
-		return strings.TrimSuffix(strconv.FormatFloat(float64(bytes)/unit, 'f', digits, 64), ".0")
-	}
-	return number(g.UsedBytes) + " of " + number(g.LimitBytes) + " " + name
+	return size(g.UsedBytes) + " of " + size(g.LimitBytes)
 }
 
 // Fullest returns the gauge with the least headroom. Its Name is empty if the server reports no limit.
@@ -96,12 +95,19 @@ func (m Member) NextVersion() string {
 // HasReport reports whether the status holds a server's report on itself.
 func (m Member) HasReport() bool { return m.Status.Server.Version != "" }
 
+// IsReporting reports whether the server's report is a present one. The status keeps the last while the server doesn't answer.
+func (m Member) IsReporting() bool { return m.IsHealthy() || m.Findings[0].Reason == serverUnhealthy }
+
 // Nodes returns the numbers of ready nodes and of all nodes, as in "2/3".
 func (m Member) Nodes() string {
-	if !m.HasReport() {
+	switch nodes := m.Status.Server.Nodes; {
+	case !m.HasReport():
 		return none
+	case !m.IsReporting():
+		return fmt.Sprintf("?/%d", nodes.Total)
+	default:
+		return fmt.Sprintf("%d/%d", nodes.Ready, nodes.Total)
 	}
-	return fmt.Sprintf("%d/%d", m.Status.Server.Nodes.Ready, m.Status.Server.Nodes.Total)
 }
 
 // Backup returns the age of the newest backup, or why there is none.

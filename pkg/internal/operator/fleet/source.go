@@ -153,7 +153,8 @@ func (s *Source) explain(err error) error {
 	case isUnreachable:
 		return fmt.Errorf("can't reach the cluster at %s: %w", s.host, urlErr.Err)
 	case IsNotInstalled(err):
-		return fmt.Errorf("the cluster at %s lacks the operator's CRDs\nName the management cluster with --context or --kubeconfig", s.host)
+		return fmt.Errorf("the cluster at %s lacks the operator's CRDs\n"+
+			"Name the management cluster with --context or --kubeconfig", s.host)
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the cluster at %s rejects the kubeconfig's credential\nLog in again, or get a current kubeconfig", s.host)
 	case apierrors.IsForbidden(err):

@@ -28,7 +28,10 @@ type page struct {
 
 func newPage(snapshot fleet.Snapshot, scope fleet.Scope, cluster string, q query, now time.Time) page {
 	judged, at := fleet.Judge(snapshot, scope, now), clock{now}
-	p := page{overview: newOverview(judged, q), Snapshot: snapshot, Scope: scope, Cluster: cluster, Query: q, Columns: q.columns(), clock: at}
+	p := page{
+		overview: newOverview(judged, q), clock: at,
+		Snapshot: snapshot, Scope: scope, Cluster: cluster, Query: q, Columns: q.columns(),
+	}
 	for _, member := range q.choose(judged.Members) {
 		row := tableRow{Member: member, clock: at, ID: "plane/" + member.Key(), ShowNamespace: scope.Namespace == ""}
 		if row.Open = slices.Contains(q.open, row.ID); row.Open {

@@ -134,7 +134,8 @@ func (q query) choose(members []fleet.Member) []fleet.Member {
 // compareBackups puts the oldest backup first, and last the control planes that have none scheduled.
 func compareBackups(a, b fleet.Member) int {
 	first, second := a.Status.Server.Backups, b.Status.Server.Backups
-	return cmp.Or(cmp.Compare(min(second.IntervalSeconds, 1), min(first.IntervalSeconds, 1)), first.LastTaken.Compare(second.LastTaken.Time))
+	return cmp.Or(cmp.Compare(min(second.IntervalSeconds, 1), min(first.IntervalSeconds, 1)),
+		first.LastTaken.Compare(second.LastTaken.Time))
 }
 
 // compareVersions puts the oldest first, and before those whatever is not a version number.

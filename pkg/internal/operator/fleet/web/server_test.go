@@ -79,7 +79,8 @@ func TestWhoGetsThePage(t *testing.T) {
 
 func TestFilterAndSort(t *testing.T) {
 	a, b, c := sample.Hosted("x", "a"), sample.Hosted("x", "b"), sample.External("y", "c")
-	a.Labels, a.Status.Version, a.Status.Server.Nodes.Total, a.Status.Server.Nodes.Ready = map[string]string{"tier": "gold"}, "v1.37.10", 9, 9
+	a.Labels, a.Status.Version = map[string]string{"tier": "gold"}, "v1.37.10"
+	a.Status.Server.Nodes = api.NodesStatus{Total: 9, Ready: 9}
 	b.Status.Version, b.Status.Server.Nodes.Ready, b.Status.Server.Backups.LastTaken = "v1.37.9", 2, sample.Ago(3*time.Hour)
 	a.Status.Server.Memory.UsedBytes *= 2
 	rollout := sample.Rollout("x", "spring", api.RolloutWaiting, "", api.RolloutTenant{Namespace: "x", Name: "a"})
@@ -107,7 +108,9 @@ func TestEvents(t *testing.T) {
 	}
 	snapshot := fleet.Snapshot{ControlPlanes: []*api.NacelleControlPlane{plane}, Events: []*corev1.Event{
 		event("Third", time.Hour, func(*corev1.Event) {}),
-		event("First", 2*time.Hour, func(e *corev1.Event) { e.Series = &corev1.EventSeries{Count: 7, LastObservedTime: metav1.NowMicro()} }),
+		event("First", 2*time.Hour, func(e *corev1.Event) {
+			e.Series = &corev1.EventSeries{Count: 7, LastObservedTime: metav1.NowMicro()}
+		}),
 		event("Second", 0, func(e *corev1.Event) {
 			e.LastTimestamp, e.EventTime = metav1.Time{}, metav1.MicroTime(sample.Ago(time.Minute))
 		}),
@@ -137,5 +140,6 @@ func TestSparseObjects(t *testing.T) {
 	want.Equal(t, len(found(`id="details/([^"]+)"`, html)), 6)
 	want.Equal(t, found(`(\S+ of \S+ ready)`, strings.ReplaceAll(html, "<dd>", " ")), []string{"1 of 1 ready", "0 of 1 ready"})
 	want.Equal(t, found(`(nil|NaN|ZgotmplZ|0001-)`, html), nil)
-	want.Equal(t, found(`(Waiting: .*)\.</p>`, serve(t, fleet.Snapshot{}).render(t, "")), []string{"Waiting: there is no control plane in any namespace"})
+	want.Equal(t, found(`(Waiting: .*)\.</p>`, serve(t, fleet.Snapshot{}).render(t, "")),
+		[]string{"Waiting: there is no control plane in any namespace"})
 }

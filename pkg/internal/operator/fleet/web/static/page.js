@@ -23,7 +23,8 @@ function refresh(afterUpdate) {
     const answered = current.status === 200 && current.response !== null;
     document.getElementById("lost-command").hidden = answered;
     if (!answered) {
-      setText(document.getElementById("last-update"), lastUpdate.toLocaleTimeString());
+      const lostCluster = document.querySelector("#lost-cluster time")?.textContent;
+      setText(document.getElementById("last-update"), lostCluster ?? lastUpdate.toLocaleString());
       document.title = "(offline) Nacelle fleet";
       return;
     }
