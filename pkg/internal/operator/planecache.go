@@ -9,6 +9,7 @@ import (
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/applier"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/remote"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/serverstatus"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/tenant"
 )
 
@@ -25,6 +26,8 @@ type planeCache struct {
 	// current is for the place where a Hosted control plane's pods are, and target for the target of a tenant move.
 	current, target siteCache
 	lastTrialJoin   trialJoin
+	// reports holds what a Hosted control plane's servers last reported.
+	reports serverstatus.Tracker
 	// hooks is a copy of status.hooks. It keeps the list of the hooks' objects from being lost when writing the status fails.
 	hooks []api.HookStatus
 }

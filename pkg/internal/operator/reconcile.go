@@ -16,6 +16,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/applier"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/placement"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/remote"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/serverstatus"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/tenant"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 )
@@ -44,8 +45,9 @@ type configuration struct {
 	pods *tenant.State
 	// chosenVersion is the minor version that a Hosted control plane has been set to serve, or zero.
 	chosenVersion cluster.Minor
-	// upgrade is zero unless pods is set.
+	// upgrade and update are zero unless pods is set.
 	upgrade upgradeProgress
+	update  tenant.Update
 }
 
 // access says how to reach a control plane's API. Each field is zero while it is not known.
@@ -201,13 +203,22 @@ func (o *operator) reconcileNormal(
 	}
 	if config.pods != nil {
 		status.setUpgrade(config.upgrade)
+		status.setUpdate(config.update, config.chosenVersion)
 	}
 	specErr := cmp.Or(configureErr, publishErr, checkClusterEndpoint(plane.cluster, endpoint), versionErr)
 	status.setFromError(api.Configured, specErr)
 	if probeErr != nil {
 		// A spec that can't be applied is the best explanation for an API that is not ready.
-		status.setAvailable(cmp.Or(specErr, status.podProblem, probeErr))
+		cause := cmp.Or(specErr, status.podProblem, probeErr)
+		status.setAvailable(cause)
+		if plane.Spec.Type == api.Hosted {
+			status.setFromError(api.Healthy, cause)
+			cached.reports = serverstatus.Tracker{}
+		}
 		return plane.saveStatus(ctx, status.build())
+	}
+	if plane.Spec.Type == api.Hosted {
+		status.setServer(cached.reports.Observe(ctx, cached.tenantAPI, o.probeInterval, plane.Status, status.ControlPlaneStatus))
 	}
 
 	// The API is ready. A spec that can't be applied makes it unavailable only if there is no kubeconfig as a result.

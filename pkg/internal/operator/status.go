@@ -173,6 +173,8 @@ var summarizedConditions = []metav1.Condition{
 	{Type: api.Paused, Status: metav1.ConditionTrue},
 	{Type: api.Available, Status: metav1.ConditionFalse},
 	{Type: api.Configured, Status: metav1.ConditionFalse},
+	{Type: api.Healthy, Status: metav1.ConditionFalse},
+	{Type: api.Healthy, Status: metav1.ConditionUnknown},
 	{Type: api.HooksReady, Status: metav1.ConditionFalse},
 	{Type: api.WorkersCanJoin, Status: metav1.ConditionFalse},
 	{Type: api.Upgrading, Status: metav1.ConditionTrue},

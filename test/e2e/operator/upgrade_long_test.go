@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
@@ -56,7 +57,8 @@ func TestAnUpgradeGoesBackAndSurvivesKills(t *testing.T) {
 	t.Log("The soak keeps its end through kills.")
 	kill()
 	set(m.version, "upgrade: {soak: 60m}") // so that the next status is the new operator's
-	m.planes.Expect("acme", api.Upgrading, api.ReasonSoaking, soaking.Status.Message)
+	sameEnd := meta.FindStatusCondition(soaking.Status.Conditions, api.Upgrading).Message
+	m.planes.Expect("acme", api.Upgrading, api.ReasonSoaking, sameEnd)
 
 	t.Log("The former version goes back.")
 	set(former, "upgrade: {soak: 1h}")

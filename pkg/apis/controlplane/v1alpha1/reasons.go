@@ -98,6 +98,14 @@ const (
 	ReasonDeleting = "Deleting"
 )
 
+// These are reasons of the Healthy condition. While the API is not ready, it is false with the same reason as Available.
+const (
+	// ReasonUnhealthy means that the server reports a problem.
+	ReasonUnhealthy = "Unhealthy"
+	// ReasonNoReport means that the API is ready, but the server gives no usable report. The condition is then unknown.
+	ReasonNoReport = "NoReport"
+)
+
 // These are reasons of the HooksReady condition.
 const (
 	// ReasonHookMissing means that the NacelleHook does not exist.

@@ -2,7 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// ServerStatus is a summary of what `nacelle status` reports for a Hosted control plane.
+// ServerStatus is a summary of what `nacelle status` reports for a Hosted control plane. With several replicas, it
+// has the worst figures of those that have answered lately.
 type ServerStatus struct {
 	// The version of Nacelle that the server runs.
 	Version string `json:"version,omitempty"`
@@ -10,15 +11,16 @@ type ServerStatus struct {
 	Nodes NodesStatus `json:"nodes,omitzero"`
 	// The size of etcd's database, and its quota.
 	Database Usage `json:"database,omitzero"`
-	// The space used on the volume, and the volume's size.
+	// The space used on the volume's file system, and its size. A server of an older release doesn't report them.
 	Volume Usage `json:"volume,omitzero"`
-	// The memory that the server needs, and its limit.
+	// The server's live heap, and the size at which it refuses writes that add data. That is about half of the container's
+	// memory limit. A server of an older release doesn't report them.
 	Memory Usage `json:"memory,omitzero"`
 	// The scheduled backups.
 	Backups BackupsStatus `json:"backups,omitzero"`
 	// The credential that expires first.
 	NextExpiry Expiry `json:"nextExpiry,omitzero"`
-	// What the server says needs attention, although it doesn't make the control plane unhealthy.
+	// Up to 10 things that the server says need attention, although they don't make the control plane unhealthy.
 	// +listType=atomic
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -37,7 +39,7 @@ type NodesStatus struct {
 	Total int32 `json:"total,omitempty"`
 	// The number of nodes that are ready.
 	Ready int32 `json:"ready,omitempty"`
-	// The versions of the kubelets, oldest first.
+	// Up to 10 versions of the kubelets, oldest first.
 	// +listType=atomic
 	Versions []NodeVersionCount `json:"versions,omitempty"`
 	// Up to 20 of the nodes. Those that are not ready come first, and then those with the oldest kubelets.

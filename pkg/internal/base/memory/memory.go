@@ -48,9 +48,12 @@ func IsLow() bool {
 	if before := wasLow.Load(); before != nil {
 		return *before
 	}
-	limit := Limit()
-	return limit > 0 && LiveHeap() > limit/100*55
+	threshold := LowThreshold()
+	return threshold > 0 && LiveHeap() > threshold
 }
+
+// LowThreshold returns the live heap above which memory is low, or 0 if there is no limit.
+func LowThreshold() int64 { return Limit() / 100 * 55 }
 
 // wasLow is what IsLow answers while IgnoreSpike is in effect, and nil at other times.
 var wasLow atomic.Pointer[bool]

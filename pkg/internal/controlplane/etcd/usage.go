@@ -99,12 +99,13 @@ func (m *Member) measure(server *etcdserver.EtcdServer) usage {
 	database := server.Backend()
 	volume, err := diskspace.At(m.options.Dir)
 	if err != nil || !volume.Known { // don't refuse all writes just because the free space is unknown
-		volume.Free = m.quota + growthReserve
+		volume = diskspace.Space{Free: m.quota + growthReserve}
 	}
 	m.lastUsage.mu.Lock()
 	defer m.lastUsage.mu.Unlock()
 	m.lastUsage.last = m.lastUsage.last.next(status.Storage{
 		UsedBytes: database.SizeInUse(), QuotaBytes: m.quota, FileBytes: database.Size(), VolumeFreeBytes: volume.Free,
+		VolumeBytes: volume.Size,
 	})
 	return m.lastUsage.last
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nacelle-k8s/nacelle/pkg/internal/base/memory"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/version"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/kubeflags"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/rundir"
@@ -34,6 +35,7 @@ func (s *server) report(ctx context.Context) status.Report {
 		KubernetesVersion: version.Kubernetes,
 		ServedVersion:     kubeflags.ServedMinor(),
 		Storage:           s.etcd.Storage(),
+		Memory:            status.Memory{UsedBytes: memory.LiveHeap(), LimitBytes: memory.LowThreshold()},
 		Backups:           s.wiring.backups.Status(),
 		Nodes:             s.nodeStatuses(),
 		Credentials:       credentials,
@@ -42,6 +44,9 @@ func (s *server) report(ctx context.Context) status.Report {
 	}
 	if endpoint := s.endpoint(); !endpoint.IsZero() {
 		report.Endpoint = endpoint.URL()
+	}
+	if s.config.isReplica() {
+		report.Replica = s.config.ReplicaHost.Name()
 	}
 	addComponent := func(name string, problems ...error) {
 		component := status.NewComponent(name, errors.Join(problems...))

@@ -28,6 +28,7 @@ func (c Credential) Connect() (*Connection, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return limitingTransport{next} })
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
@@ -42,9 +43,7 @@ func (c *Connection) Close() { utilnet.CloseIdleConnectionsFor(c.HTTP.Transport)
 // Probe checks that the API server is ready, and returns its version. A vendor's suffix is removed, because semantic
 // versioning would sort v1.2.3-vendor before v1.2.3.
 func (c *Connection) Probe(ctx context.Context) (string, error) {
-	get := func(path string) ([]byte, error) {
-		return c.Discovery().RESTClient().Get().AbsPath(path).MaxRetries(0).DoRaw(ctx)
-	}
+	get := func(path string) ([]byte, error) { return c.Read(ctx, path, 256<<10) }
 	if _, err := get("/readyz"); apierrors.IsInternalError(err) {
 		return "", fmt.Errorf("%s answers, but says at /readyz that it isn't ready", c.Credential.Server)
 	} else if err != nil {

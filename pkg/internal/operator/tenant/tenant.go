@@ -88,6 +88,8 @@ type Request struct {
 type Cache struct {
 	// values are the last chart values that were rendered, and rendered is the result as JSON.
 	values, rendered []byte
+	// template says whether the chart would render other pods.
+	template templateCheck
 	// prunedTo lists the objects that the last prune kept.
 	prunedTo []applier.Ref
 	// storageChanged means that the StatefulSet was deleted because the spec asks for other storage.

@@ -31,6 +31,10 @@ type Report struct {
 	Credentials []Credential `json:"credentials"`
 	Rotations   []Rotation   `json:"rotations"`
 	Nodes       []Node       `json:"nodes"`
+	// Replica names the replica that gives the report. It is empty for a single server.
+	Replica string `json:"replica,omitempty"`
+	// Memory is that replica's.
+	Memory Memory `json:"memory,omitzero"`
 	// Warnings need attention, but don't make the control plane unhealthy.
 	Warnings []string `json:"warnings"`
 }

@@ -12,6 +12,8 @@ type Storage struct {
 	// FileBytes is the size of the file. It includes free pages, which defragmentation releases.
 	FileBytes       int64 `json:"fileBytes"`
 	VolumeFreeBytes int64 `json:"volumeFreeBytes"`
+	// VolumeBytes is the size of the volume's file system, or 0 if that is unknown.
+	VolumeBytes int64 `json:"volumeBytes,omitempty"`
 }
 
 func (s Storage) String() string {
