@@ -10,5 +10,5 @@ var Tenant embed.FS
 
 // Operator holds the operator's chart, in the folder nacelle-operator. A management move installs it in its target.
 //
-//go:embed nacelle-operator/Chart.yaml nacelle-operator/values.yaml all:nacelle-operator/templates
+//go:embed nacelle-operator/Chart.yaml nacelle-operator/values.yaml nacelle-operator/files all:nacelle-operator/templates
 var Operator embed.FS

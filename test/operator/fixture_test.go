@@ -30,12 +30,13 @@ type world struct {
 	version           string
 }
 
-func newWorld(t *testing.T) *world {
+// newWorld starts both clusters. othersArgs are further arguments of the other cluster's server.
+func newWorld(t *testing.T, othersArgs ...string) *world {
 	t.Helper()
-	w := &world{management: localserver.New(t), other: localserver.New(t), version: upstream.Kubernetes(t).Release()}
+	w := &world{management: localserver.New(t), other: localserver.New(t, othersArgs...), version: upstream.Kubernetes(t).Release()}
 	for _, server := range []*localserver.Server{w.management, w.other} {
-		server.Args = []string{"--apiserver-arg=audit-policy-file=" + server.WriteFile(t, "audit.yaml", auditPolicy),
-			"--apiserver-arg=audit-log-path=" + server.Path("audit.log"), "--apiserver-arg=audit-log-maxsize=2000"}
+		server.Args = append(server.Args, "--apiserver-arg=audit-policy-file="+server.WriteFile(t, "audit.yaml", auditPolicy),
+			"--apiserver-arg=audit-log-path="+server.Path("audit.log"), "--apiserver-arg=audit-log-maxsize=2000")
 		server.Launch(t)
 	}
 	w.management.AwaitReady(t)
@@ -110,6 +111,7 @@ func TestOperator(t *testing.T) {
 		"hosted-elsewhere":   testHostedElsewhere,
 		"hosted-storage":     testHostedStorage,
 		"hosted-settings":    testHostedSettings,
+		"hosted-report":      testUntrustedReport,
 		"late-move":          testLateMove,
 		"message":            testMessage,
 		"host-after-upgrade": testHostAfterUpgrade,

@@ -48,10 +48,34 @@ func TestTwoHundredControlPlanes(t *testing.T) {
 	if took > 8*time.Second {
 		t.Errorf("that is long enough for it to have waited for one of them")
 	}
+	f.wantLittleMemory()
+}
 
-	peak := f.operator.mebibytes(t, "VmHWM")
-	t.Logf("the operator holds %d MiB, and held at most %d MiB", f.operator.mebibytes(t, "VmRSS"), peak)
+func TestTwoHundredTenants(t *testing.T) {
+	began := time.Now()
+	f := startTenants(t, 200, "--probe-interval=30s")
+	for name := range f.settled {
+		f.awaitFullStatus(name)
+	}
+	t.Logf("%d tenants had their full status after %s", len(f.settled), time.Since(began).Round(time.Second))
+	f.awaitIdle(35 * time.Second)
+
+	const window = 90 * time.Second
+	reads, writes := f.requestsDuring(func() {
+		for end := time.Now().Add(window); time.Now().Before(end); time.Sleep(15 * time.Second) { // as Prometheus would
+			f.awaitMetrics("nacelle_control_planes 200\n", `nacelle_control_plane_nodes{name="tenant-199",namespace="fleet"} 25`)
+		}
+	})
+	t.Logf("idle for %s: %d reads and %d writes", window, reads, len(writes))
+	want.Equal(t, writes, nil)
+	f.settle()
+	f.wantLittleMemory()
+}
+
+func (f *fleet) wantLittleMemory() {
+	peak := f.operator.mebibytes(f.T, "VmHWM")
+	f.T.Logf("the operator holds %d MiB, and held at most %d MiB", f.operator.mebibytes(f.T, "VmRSS"), peak)
 	if peak >= 150 {
-		t.Errorf("want under 150 MiB")
+		f.T.Errorf("want under 150 MiB")
 	}
 }

@@ -25,6 +25,8 @@ type fleet struct {
 	*world
 	*planes.View
 	operator *process
+	// metrics is the address of the operator's metrics, if it serves them.
+	metrics string
 	// settled maps each control plane's name to a condition type, and the reason that this condition should end up with.
 	settled map[string][2]string
 }
@@ -66,6 +68,10 @@ func (f *fleet) settle() {
 
 // watchRequests waits for the given time, and returns the operator's requests in that time from both servers' audit logs.
 func (f *fleet) watchRequests(window time.Duration) (reads int, writes []string) {
+	return f.requestsDuring(func() { time.Sleep(window) }) // this is the period being measured
+}
+
+func (f *fleet) requestsDuring(period func()) (reads int, writes []string) {
 	var starts []int64
 	servers := []*localserver.Server{f.management, f.other}
 	for _, server := range servers {
@@ -73,7 +79,7 @@ func (f *fleet) watchRequests(window time.Duration) (reads int, writes []string)
 		want.NoError(f.T, err)
 		starts = append(starts, info.Size())
 	}
-	time.Sleep(window) // this is the period being measured
+	period()
 	for i, server := range servers {
 		log, err := os.ReadFile(server.Path("audit.log"))
 		want.NoError(f.T, err)

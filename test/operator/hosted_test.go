@@ -2,6 +2,7 @@ package operator
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -95,7 +96,7 @@ func testNewOperator(w *world, v *planes.View) {
 	old := w.serve(v)
 	for _, name := range []string{"quiet", "changed", "asking"} {
 		v.Set(name, "type: Hosted, version: %s", w.version)
-		v.Holds(name, api.Configured)
+		want.Equal(t, v.Holds(name, api.Configured).Status.UpdatePending, false)
 	}
 	old.stop(t)
 
@@ -108,6 +109,11 @@ func testNewOperator(w *world, v *planes.View) {
 	v.Merge(set.Name, set, fmt.Sprintf(
 		"{metadata: {annotations: {%s: %s}}, spec: {template: {spec: {terminationGracePeriodSeconds: 77}}}}", annotation, quoted))
 
+	sameImage := w.serve(v)
+	v.Set("quiet", "type: Hosted, version: %s, hosted: {rotate: {certs: 1}}", w.version) // so that the next status is this operator's
+	want.Equal(t, updateOf(v.Holds("quiet", api.Configured)), "example.test/nacelle:1 wants example.test/nacelle:1, pending")
+	sameImage.stop(t)
+
 	w.serve(v, "--image=example.test/nacelle:2")
 	v.Set("quiet", "type: Hosted, version: %s, replicas: 3, hosted: {rotate: {admin: 1}}", w.version)
 	v.Set("changed", "type: Hosted, version: %s, hosted: {cluster: {verbosity: 1}}", w.version)
@@ -116,7 +122,13 @@ func testNewOperator(w *world, v *planes.View) {
 		v.Holds(name, api.Configured)
 		want.Equal(t, imageOf(statefulSet(v, name)), "example.test/nacelle:2")
 	}
-	v.Holds("quiet", api.Configured)
+	want.Equal(t, updateOf(v.Holds("quiet", api.Configured)), "example.test/nacelle:1 wants example.test/nacelle:2, pending")
+	v.Await("the new pod", func() error {
+		if update := updateOf(v.Holds("asking", api.Configured)); update != "example.test/nacelle:2 wants example.test/nacelle:2" {
+			return errors.New(update)
+		}
+		return nil
+	})
 	after := statefulSet(v, "quiet")
 	want.Equal(t, *after.Spec.Replicas, 3)
 	want.Equal(t, after.Spec.Template, set.Spec.Template)

@@ -120,6 +120,12 @@ func TestMoveOfANamespace(t *testing.T) {
 	})
 	there.Remove("admin", &corev1.Secret{})
 	v.ExpectMove("first", api.MoveFailed, "rolled back", "Rack one", "no room for racks")
+	wait := func(move, condition string) {
+		w.management.Kubectl(t, "wait", "nacellemove/"+move, "--namespace=fleet", "--for=condition="+condition, "--timeout=1m").OK(t)
+	}
+	wait("first", "Failed")
+	wait("first", "Done=False")
+	v.ExpectEvents("first", "Warning RollingBack", "Warning Failed")
 	v.Expect("legacy", api.Paused, "NotPaused")
 	want.Equal(t, w.other.Kubectl(t, "get", "ncp,secrets,racks", "--namespace=fleet", "--output=name").OK(t), "")
 	w.other.Kubectl(t, "delete", "validatingadmissionpolicybinding", "no-racks").OK(t)
@@ -136,6 +142,9 @@ func TestMoveOfANamespace(t *testing.T) {
 	published := v.Secret("legacy-kubeconfig").Data
 	v.Must("%s", planes.MoveManifest("second", toOther))
 	v.KillInEachPhase("second", func() planes.Killable { return start().killable(t) }, func(api.MovePhase) {})
+	wait("second", "Done")
+	wait("second", "Failed=False")
+	v.ExpectEvents("second", "Normal Done")
 	want.Equal(t, *v.ExpectMove("second", api.MoveDone, "other control planes, and must be kept").SourceCanBeDeleted, false)
 	want.Equal(t, w.management.Kubectl(t, "get", "ncp,secrets,racks", "--namespace=fleet", "--output=name").OK(t),
 		"secret/target\n")

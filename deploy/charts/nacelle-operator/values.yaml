@@ -68,3 +68,14 @@ nodeSelector: {}
 tolerations: []
 # Sets the affinity rules of the operator's pods.
 affinity: {}
+
+# These values set up the monitoring of all control planes. See docs/guides/monitoring.md.
+monitoring:
+  # Creates a ServiceMonitor for the Prometheus Operator.
+  serviceMonitor: false
+  # Creates a PrometheusRule with alerts for all control planes and rollouts.
+  alertRules: false
+  # Creates a ConfigMap with a dashboard of the fleet, for Grafana's dashboard sidecar to load.
+  dashboard: false
+  # Adds labels to the ServiceMonitor and the PrometheusRule, so that your Prometheus selects them.
+  labels: {}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	capiannotations "sigs.k8s.io/cluster-api/util/annotations"
@@ -49,6 +50,7 @@ type controlPlane struct {
 	*api.NacelleControlPlane
 	// client reaches the cluster that the object is in, without a cache.
 	client client.Client
+	events events.EventRecorder
 	// cluster is the Cluster API Cluster that refers to the control plane, or nil.
 	cluster *clusterv1.Cluster
 	// placement is the parsed annotation that says where a Hosted control plane's pods are.
@@ -253,6 +255,8 @@ func (p *controlPlane) saveStatus(ctx context.Context, status api.ControlPlaneSt
 		// The message is not logged, because an API error about a hook's object may quote secret values.
 		logging.Log().Info("A control plane's state changed", "namespace", p.Namespace, "name", p.Name, "state", after.Reason)
 	}
+	former := p.Status
 	p.NacelleControlPlane = changed
+	p.recordEvents(former)
 	return nil
 }

@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	builtin "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
@@ -35,6 +36,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/kubeconfig"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/logging"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/version"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/fleetmetrics"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/installation"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/remote"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/tenant"
@@ -48,6 +50,7 @@ type operator struct {
 	cache    cache.Cache
 	clusters *clusterWatcher
 	tenants  *tenant.Factory
+	events   events.EventRecorder
 
 	planeCaches *planeCaches
 	joinLocks   serverLocks
@@ -107,6 +110,7 @@ func (o *operator) setUp(ctx context.Context, mgr manager.Manager) (err error) {
 	if err != nil {
 		return err
 	}
+	o.events = mgr.GetEventRecorder("nacelle-operator")
 	o.planeCaches = &planeCaches{live: o.live, informers: o.cache, byOwner: map[remote.Owner]*planeCache{}}
 	if o.ownPod.Name != "" {
 		// Read the image from the pod, because clusterctl and kustomize override a container's image but not its environment.
@@ -126,6 +130,9 @@ func (o *operator) setUp(ctx context.Context, mgr manager.Manager) (err error) {
 		return err
 	}
 	if err := o.watchManagementMoves(mgr); err != nil {
+		return err
+	}
+	if err := mgr.Add(fleetmetrics.Collector{Cache: o.cache, Manages: o.matchesWatchFilter}); err != nil {
 		return err
 	}
 	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {

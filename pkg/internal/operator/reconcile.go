@@ -89,7 +89,7 @@ func (o *operator) Reconcile(ctx context.Context, request reconcile.Request) (re
 		return reconcile.Result{}, err
 	}
 
-	plane := &controlPlane{NacelleControlPlane: object, client: o.live}
+	plane := &controlPlane{NacelleControlPlane: object, client: o.live, events: o.events}
 	cached := o.planeCaches.get(owner, object.UID)
 	status := newStatusBuilder(plane, cached.hooks)
 	err = o.reconcile(ctx, plane, cached, status)

@@ -104,7 +104,7 @@ func (o *operator) watchControlPlanes(mgr manager.Manager) error {
 func (o *operator) watchManagementMoves(mgr manager.Manager) error {
 	mover := &managementmove.Mover{
 		Source: o.live, Allowed: o.moveGrants, ClusterctlConfig: o.clusterctlConfig, Interval: o.probeInterval,
-		OwnPod: o.ownPod,
+		OwnPod: o.ownPod, Events: o.events,
 		Operator: installation.Values{
 			Image: o.image, TenantImages: o.images(), Verbosity: o.verbosity,
 			ProbeInterval: fmt.Sprintf("%.0fs", o.probeInterval.Seconds()),

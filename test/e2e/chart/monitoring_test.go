@@ -20,6 +20,7 @@ type serviceMonitor struct {
 		Selector  metav1.LabelSelector
 		Endpoints []struct {
 			Port        string
+			HonorLabels bool
 			Relabelings []struct{ TargetLabel, Replacement string }
 		}
 	}

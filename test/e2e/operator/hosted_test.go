@@ -56,11 +56,17 @@ func TestUpgradesRollAndHalt(t *testing.T) {
 	before := m.replicas()
 	want.Equal(t, before[0], first[0])
 	m.Must(rig.Contains(before[2], rig.TenantImage))
+	status := m.planes.Holds("acme", api.Healthy).Status
+	want.Equal(t, []string{status.Image, status.WantedImage, status.WantedVersion}, []string{rig.TenantImage, renamedImage, m.version})
+	want.Equal(t, status.UpdatePending, true)
+	m.planes.ExpectEvents("acme", "Normal Available", "Normal UpdatePending")
 
 	t.Log("An image that can't be pulled stops the upgrade at the first pod.")
 	m.planes.Merge("acme", plane, "spec: {hosted: {image: lab.test/missing:1}}")
 	m.planes.Expect("acme", api.RollingOut, api.RollingOut, "pod ncp-acme-2 can't get image lab.test/missing:1")
 	m.planes.Holds("acme", api.Available)
+	status = m.planes.Expect("acme", api.Healthy, api.ReasonUnhealthy, "only 2 of 3 members").Status
+	want.Equal(t, []string{status.Image, status.WantedImage}, []string{rig.TenantImage, "lab.test/missing:1"})
 	m.Eventually("a write with two replicas", func() error {
 		return rig.Printed(acme.TryKubectl("annotate", "--overwrite", "configmap", "kept", "written=yes"))
 	})
@@ -85,6 +91,10 @@ func TestUpgradesRollAndHalt(t *testing.T) {
 	for _, replica := range m.replicas() {
 		m.Must(rig.Contains(replica, renamedImage))
 	}
+	status = m.planes.Holds("acme", api.Healthy).Status
+	want.Equal(t, status.Image, renamedImage)
+	want.Equal(t, status.UpdatePending, false)
+	m.planes.ExpectEvents("acme", "Normal RollingOut", "Warning Unhealthy", "Normal Healthy", "Normal NotRollingOut")
 	m.Eventually("the data", func() error { return rig.Printed(acme.TryKubectl("get", "configmap", "kept")) })
 
 	t.Log("The status reports a version that differs from the image's.")
@@ -173,7 +183,7 @@ func TestTheServedVersionRisesThroughTheSpec(t *testing.T) {
 		m.planes.Await("the status to say "+version, func() error {
 			return rig.Contains(m.planes.Holds("acme", api.Available).Status.Version, version)
 		})
-		m.planes.Holds("acme", api.Configured)
+		want.Equal(t, m.planes.Holds("acme", api.Configured).Status.WantedVersion, version)
 	}
 	serve(embedded - 2)
 	awaitVersion(fmt.Sprintf("v1.%d.0", embedded-2))

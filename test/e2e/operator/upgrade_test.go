@@ -69,6 +69,7 @@ func TestAChangeOfVersionTakesTwoSteps(t *testing.T) {
 	m.planes.Set("acme", spec, m.version, m.atNodePort(), "upgrade: {soak: 0s}")
 	blocked := m.planes.Expect("acme", api.Upgrading, api.ReasonBlocked, "kubelet/old", "needs at least")
 	want.Equal(t, blocked.Status.Versions, []api.VersionCount{{Version: former, Replicas: 1}})
+	want.Equal(t, blocked.Status.WantedVersion, m.version)
 	m.Must(rig.Contains(blocked.Status.Message, "kubelet/old"))
 	m.Must(rig.Contains(m.replicas()[0], rig.TenantImage))
 	wantServing(acme, minor)
@@ -76,6 +77,14 @@ func TestAChangeOfVersionTakesTwoSteps(t *testing.T) {
 	m.planes.Set("acme", spec, m.version, m.atNodePort(), "upgrade: {ignore: [kubelet/old]}")
 	m.awaitServed("acme", m.version)
 	wantServing(acme, upstream.Kubernetes(t).Minor(0))
+	m.planes.ExpectEvents("acme", "Normal ReplacingImage", "Warning Blocked", "Normal RaisingVersion", "Normal VersionChanged")
+	server := m.planes.Holds("acme", api.Healthy).Status.Server
+	want.Equal(t, server.Nodes.Items, []api.NodeStatus{{Name: "old", Version: "v" + upstream.Kubernetes(t).Minor(-4) + ".1"}})
+	for _, usage := range []api.Usage{server.Database, server.Volume, server.Memory} {
+		if usage.UsedBytes <= 0 || usage.LimitBytes <= usage.UsedBytes {
+			t.Errorf("a usage is missing from %+v", server)
+		}
+	}
 	m.planes.Set("acme", spec, former, m.atNodePort(), "upgrade: {soak: 0s}")
 	m.planes.Expect("acme", api.Configured, api.ReasonVersionSkew, "the way back is a restore")
 }

@@ -3,6 +3,12 @@
 {app.kubernetes.io/name: nacelle-operator}
 {{- end }}
 
+{{- define "nacelle-operator.monitoringMetadata" -}}
+name: nacelle-operator
+namespace: {{ .Release.Namespace | quote }}
+labels: {{ merge (include "nacelle-operator.labels" . | fromYaml) (.Values.monitoring.labels | default dict) | toJson }}
+{{- end }}
+
 {{- define "nacelle-operator.account" -}}
 {kind: ServiceAccount, name: nacelle-operator, namespace: {{ .Release.Namespace | quote }}}
 {{- end }}

@@ -17,6 +17,8 @@ rules:
     verbs: [get, list, watch, patch]
   - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [nacellehooks], verbs: [get, list, watch]}
   - {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [get, list, watch]}
+  - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [nacellerollouts], verbs: [list, watch]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
   # The operator may read a control plane's endpoint from the Cluster's infrastructure cluster.
   - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: ["*"], verbs: [get]}
   {{- include "nacelle-operator.hostingRules" . | nindent 2 }}

@@ -72,6 +72,14 @@ const (
 	MoveFailed      MovePhase = "Failed"
 )
 
+// These are the types of a management move's conditions. Their reason is the phase.
+const (
+	// MoveDoneCondition is true once the objects are in the target.
+	MoveDoneCondition = "Done"
+	// MoveFailedCondition is true once the move has been rolled back.
+	MoveFailedCondition = "Failed"
+)
+
 // MoveStatus is the progress of a management move. After a restart, the operator resumes the move from it.
 type MoveStatus struct {
 	// The current phase. A move goes through Waiting, Installing, Checking, Copying, Verifying, Deleting, Unpausing and
@@ -79,6 +87,10 @@ type MoveStatus struct {
 	Phase MovePhase `json:"phase,omitempty"`
 	// What the current phase is waiting for, or how the move ended.
 	Message string `json:"message,omitempty"`
+	// The conditions Done and Failed. Each is true in the phase of its name.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// The time since which the current phase has been blocked.
 	StuckSince metav1.Time `json:"stuckSince,omitzero"`
 	// Why the move was rolled back.

@@ -17,6 +17,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -56,6 +57,8 @@ type Mover struct {
 	OwnEndpoint func(context.Context) (cluster.Endpoint, error)
 	// Interval is the longest time between two reconciles of a move.
 	Interval time.Duration
+	// Events gets an Event for each phase.
+	Events events.EventRecorder
 
 	// namespaceLocks holds a *sync.Mutex for each allowed namespace, so that two moves of one namespace can't start at
 	// once.
@@ -140,6 +143,7 @@ func (m *Mover) Reconcile(ctx context.Context, request reconcile.Request) (recon
 	switch {
 	case status.Phase != before:
 		logging.Log().Info("A move's phase changed", "namespace", s.move.Namespace, "name", s.move.Name, "phase", status.Phase)
+		s.recordPhase()
 		return reconcile.Result{RequeueAfter: time.Millisecond}, nil
 	case !status.StuckSince.IsZero():
 		return reconcile.Result{RequeueAfter: min(m.Interval, time.Second+time.Since(status.StuckSince.Time)/10)}, nil
@@ -192,6 +196,9 @@ func (s *scope) advance(ctx context.Context) {
 		s.startRollback(errors.New("the NacelleMove was deleted"))
 	default:
 		s.runPhase(ctx)
+		if status.Phase == api.MoveDone { // whoever waits for the end reads this next
+			s.setBlocked(s.reportSourceUsage(ctx))
+		}
 	}
 }
 
@@ -249,6 +256,7 @@ func (s *scope) startRollback(cause error) {
 }
 
 func (s *scope) saveStatus(ctx context.Context) error {
+	setConditions(s.move)
 	if equality.Semantic.DeepEqual(s.move.Status, s.stored.Status) {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -21,6 +22,7 @@ import (
 func reconcileOnce(t *testing.T, mover *Mover) *api.NacelleMove {
 	t.Helper()
 	key := client.ObjectKey{Namespace: testNamespace, Name: "out"}
+	mover.Events = &events.FakeRecorder{}
 	_, err := mover.Reconcile(t.Context(), reconcile.Request{NamespacedName: key})
 	want.NoError(t, err)
 	var move api.NacelleMove

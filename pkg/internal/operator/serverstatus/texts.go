@@ -3,6 +3,7 @@ package serverstatus
 import (
 	"errors"
 	"fmt"
+	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -56,6 +57,9 @@ func Describe(err error) string {
 	cause := condition.Message(err)
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok { // its message is the server's, and may differ each time
 		cause = fmt.Sprintf("it answers with HTTP status %d", refusal.Status().Code)
+	}
+	if failure, ok := errors.AsType[net.Error](err); ok && failure.Timeout() { // its text depends on the moment of the timeout
+		cause = "no answer in time"
 	}
 	return clean("the server gives no report of its health: "+cause, maxProblemBytes)
 }
