@@ -112,6 +112,7 @@ func TestOperator(t *testing.T) {
 		"hosted-storage":     testHostedStorage,
 		"hosted-settings":    testHostedSettings,
 		"hosted-report":      testUntrustedReport,
+		"fleet-command":      testFleetCommand,
 		"late-move":          testLateMove,
 		"message":            testMessage,
 		"host-after-upgrade": testHostAfterUpgrade,

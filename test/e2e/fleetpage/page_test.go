@@ -6,9 +6,7 @@
 package fleetpage
 
 import (
-	"bytes"
 	"fmt"
-	"image/png"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -135,18 +133,6 @@ func testOverview(f *fixture) {
 	}
 }
 
-// writeForTheGuide compresses a screenshot harder than Chromium does, and saves it.
-func writeForTheGuide(t *testing.T, screenshot []byte) {
-	picture, err := png.Decode(bytes.NewReader(screenshot))
-	want.NoError(t, err)
-	var small bytes.Buffer
-	want.NoError(t, (&png.Encoder{CompressionLevel: png.BestCompression}).Encode(&small, picture))
-	if small.Len() > 200_000 {
-		t.Fatalf("the screenshot has %d bytes, want at most 200,000", small.Len())
-	}
-	want.NoError(t, os.WriteFile("../../../docs/guides/fleet.png", small.Bytes(), 0o644))
-}
-
 func testMouse(f *fixture) {
 	f.Click("[id='only/Finding: Nodes not ready']")
 	f.Await(rowNames, "search-eu,images-qa,orders-apac")
@@ -220,7 +206,7 @@ func testWindows(f *fixture) {
 
 func testUpdates(f *fixture) {
 	const row = "plane/finance/risk-br"
-	const place = `Math.round(document.getElementById("` + row + `").getBoundingClientRect().top / 4)`
+	const place = `document.getElementById("` + row + `").getBoundingClientRect().top`
 	fail := func(name string) {
 		sample.Set(f.planes[name], api.Available, metav1.ConditionFalse, api.ReasonUnreachable, "no answer")
 		f.fleet.Report(f.planes[name])
@@ -231,7 +217,7 @@ func testUpdates(f *fixture) {
 	f.Click("[id='toggle/" + row + "']")
 	f.Await(openRows, "details/"+row)
 	f.Eval(`document.activeElement.scrollIntoView({block: "center"}), window.blurs = 0, addEventListener("focusout", () => blurs++)`)
-	before := f.Eval(place)
+	isInPlace := "Math.abs(" + place + " - " + f.Eval(place) + ") < 3"
 
 	// A row from below moves to the top, the overview grows, and an Event arrives.
 	f.planes["stock-us"].Status.Server.NextExpiry.Time = sample.Ago(0)
@@ -239,7 +225,7 @@ func testUpdates(f *fixture) {
 	f.fleet.Record(sample.Event(api.ControlPlaneKind, f.planes["risk-br"], 0, corev1.EventTypeNormal, "JustNow", ""))
 	fail("stock-us")
 	f.Await(`$(".history .events b").textContent`, "JustNow")
-	f.expect(place, before)
+	f.expect(isInPlace, "true")
 	f.expect(focusedID, "toggle/"+row)
 	f.expect(`blurs`, "0")
 	f.expect(`$("#filter").value + " " + `+rowCount, "production 120")
@@ -247,14 +233,14 @@ func testUpdates(f *fixture) {
 	// Without the focus, the rows in view stay where they are too.
 	f.Eval(`document.activeElement.blur()`)
 	fail("stock-uk")
-	f.expect(place, before)
+	f.expect(isInPlace, "true")
 
 	// The focused row itself moves to the top.
 	f.Eval(`document.getElementById("toggle/` + row + `").focus(), blurs = 0`)
 	fail("risk-br")
 	f.expect(focusedID+" + blurs", "toggle/"+row+"0")
 	f.expect(openRows, "details/"+row)
-	f.expect(place, before)
+	f.expect(isInPlace, "true")
 
 	f.fleet.Remove(f.planes["risk-br"])
 	f.Await(focusedID, "planes-title")

@@ -102,6 +102,6 @@ func (s *Server) servePage(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	// The template has escaped all markup, and leaves control characters to us.
+	// The template has escaped all markup, and leaves control characters as they are. So a template must have no tab.
 	_, _ = io.WriteString(w, fleet.Printable(html.String())) // fails only if the browser has gone
 }
