@@ -55,6 +55,7 @@ func newSidecar() *cobra.Command {
 		followMemoryLimit()
 		go memory.TuneGC(cmd.Context())
 		pod.Host, pod.Data = cfg.ReplicaHost, cfg.DataDir
+		pod.VolumeSize = cfg.Storage.VolumeSize
 		return sidecar.RunInPod(cmd.Context(), cfg.SidecarConfig(cfg.ListenAddress()), pod)
 	})
 }

@@ -153,8 +153,12 @@ manifests:
 
 # Each replica has one PersistentVolumeClaim. Uninstalling the chart keeps the claims.
 storage:
-  # Sets the size of each volume. Kubernetes does not let an upgrade of the release change it.
+  # Sets the size of each volume. Raising it grows the volumes in place, if their StorageClass allows that. They can't
+  # shrink. See docs/guides/growing-volumes.md.
   size: 8Gi
+  # Repeats the size that the release was installed with, when you raise storage.size. Only Argo CD and other tools that
+  # use `helm template` need it, because they don't let the chart read that size from the cluster.
+  initialSize: ""
   # Names the StorageClass. If it is empty, the default class is used. Kubernetes does not let an upgrade of the release
   # change it.
   className: ""

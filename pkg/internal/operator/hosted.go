@@ -84,7 +84,7 @@ func (h hostedBackend) configure(ctx context.Context, created inventory) (config
 	result.access, connectErr = h.connect(ctx, current)
 	protectErr := current.ProtectIdentity(ctx)
 	manifestsErr := current.CheckManifests(ctx, h.plane.Spec.Hosted)
-	return result, cmp.Or(specErr, connectErr, protectErr, current.CheckPort(h.plane.Spec.Hosted), manifestsErr)
+	return result, cmp.Or(specErr, connectErr, protectErr, current.CheckPort(h.plane.Spec.Hosted), manifestsErr, current.CheckGrowth())
 }
 
 // apply applies the spec, and takes the next step of an upgrade. waiting says what that step is waiting for.

@@ -169,6 +169,9 @@ func (m tenantMove) checkSpec(ctx context.Context, id *identity.Identity) error 
 		return moveRefused("workers use the endpoint %s, which a move must keep; set hosted.endpoint to that", current)
 	case endpointErr != nil || addressErr != nil:
 		return errors.Join(endpointErr, addressErr)
+	case errors.Is(storageErr, tenant.ErrStorageFixed) && !m.target.Exists():
+		return moveRefused("the volumes that the control plane left in the target cluster have grown beyond hosted.storage.size; " +
+			"raise that, or delete them")
 	case errors.Is(storageErr, tenant.ErrStorageFixed):
 		return moveRefused("the forwarder in the target cluster has other storage; " +
 			"set hosted.storage as it was there, or remove the forwarder with move.stopForwarding first")

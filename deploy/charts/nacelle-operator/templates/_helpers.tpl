@@ -18,7 +18,7 @@
 - {apiGroups: [networking.k8s.io], resources: [ingresses, networkpolicies], verbs: {{ $all }}}
 - {apiGroups: [gateway.networking.k8s.io], resources: [tlsroutes], verbs: {{ $all }}}
 - {apiGroups: [monitoring.coreos.com], resources: [prometheusrules, servicemonitors], verbs: {{ $all }}}
-- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, delete]}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, patch, delete]}
 # The operator creates pods only as a dry run, to check that Pod Security admission allows them.
 - {apiGroups: [""], resources: [pods], verbs: [list, create]}
 {{- range .Values.extraRules }}

@@ -83,7 +83,7 @@ labels:
   "endpoint" (include "nacelle.endpoint" .)
   "san" (.Values.sans | default list)
   "storageQuota" (.Values.storage.quota | default "")
-  "storageVolumeSize" .Values.storage.size
+  "storageVolumeSize" (include "nacelle.initialSize" .)
   "listen" ":6443"
   "monitorListen" ":8080"
   "shutdownDelay" "5s"

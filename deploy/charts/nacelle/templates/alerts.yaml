@@ -31,7 +31,7 @@ spec:
           for: 5m
           labels: {severity: warning, {{ $labels }}}
           annotations:
-            summary: The database of {{ $tenant }} uses over 80% of its quota. At 100%, writes are refused. Raise storage.quota.
+            summary: The database of {{ $tenant }} uses over 80% of its quota. At 100%, writes are refused. Raise storage.size or storage.quota.
         {{- with include "nacelle.backupSeconds" . | int64 }}
         - alert: NacelleBackupsFailing
           expr: max by (job, place) (nacelle_snapshot_failing{ {{- $job -}} }) == 1

@@ -34,6 +34,10 @@
     {{- end }}
   {{- end }}
 {{- end }}
+{{- with .Values.storage.initialSize }}
+  {{- if lt (include "nacelle.bytes" . | int64) 67108864 }}{{ fail (printf "storage.initialSize is %s; use at least 64Mi" .) }}{{ end }}
+{{- end }}
+{{- include "nacelle.checkSize" . }}
 {{- range $name, $duration := dict
   "cluster.certLifetime" .Values.cluster.certLifetime
   "backups.interval" (.Values.backups).interval

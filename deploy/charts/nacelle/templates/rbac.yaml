@@ -29,10 +29,10 @@ rules:
     resources: [statefulsets]
     resourceNames: [{{ .Release.Name | quote }}]
     verbs: [list, watch]
-  {{- /* The operator renders this chart without the next rule. It lacks that permission itself, so it couldn't
-    grant it. */}}
-  {{- if eq .Release.Service "Helm" }}
-  # The sidecar annotates its volume's claim, so that Argo CD doesn't delete it with the application.
+  {{- /* The operator grants the next rule only for volumes that grow. Its role in a hosting cluster may be that of an
+    earlier version, which lacks that permission, and so can't grant it. */}}
+  {{- if or (eq .Release.Service "Helm") (include "nacelle.grownSize" .) }}
+  # The sidecar grows its volume's claim, and annotates it so that Argo CD doesn't delete it with the application.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     resourceNames:

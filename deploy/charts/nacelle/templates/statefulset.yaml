@@ -4,6 +4,10 @@ metadata:
   {{- include "nacelle.metadata" (list . "") | nindent 2 }}
   annotations:
     nacelle.io/rotate: {{ include "nacelle.rotate" . | toJson }}
+    {{- with include "nacelle.grownSize" . }}
+    # The claim template is immutable, so the sidecars grow the claims to this size.
+    nacelle.io/storage-size: {{ quote . }}
+    {{- end }}
 spec:
   replicas: {{ .Values.replicas }}
   serviceName: {{ .Release.Name }}-peers
@@ -168,4 +172,4 @@ spec:
         storageClassName: {{ quote . }}
         {{- end }}
         resources:
-          requests: {storage: {{ .Values.storage.size | quote }}}
+          requests: {storage: {{ include "nacelle.initialSize" . | quote }}}

@@ -49,6 +49,11 @@ const (
 	ReasonWaitingForAddress = "WaitingForAddress"
 	// ReasonReplacingStorage means that unbound claims are being replaced, because the spec asks for another size or class.
 	ReasonReplacingStorage = "ReplacingStorage"
+	// ReasonGrowingStorage means that the volumes are growing to hosted.storage.size. The rest of the spec is applied.
+	ReasonGrowingStorage = "GrowingStorage"
+	// ReasonStorageNotGrown means that the hosting cluster or its storage driver refuses to grow a volume. The rest of the
+	// spec is applied.
+	ReasonStorageNotGrown = "StorageNotGrown"
 	// ReasonDataMissing means that the control plane has run before, but its volumes and its identity are gone.
 	ReasonDataMissing = "DataMissing"
 	// ReasonDataKept means that an earlier control plane of the same name left data, and hosted.reuseData is not set.

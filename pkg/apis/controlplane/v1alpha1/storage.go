@@ -2,8 +2,8 @@ package v1alpha1
 
 // Storage describes the persistent volume that each replica gets.
 type Storage struct {
-	// The size of each volume, such as 8Gi. Once a volume is bound, the size can change only together with spec.hosting, in
-	// a tenant move.
+	// The size of each volume, such as 8Gi. Raising it grows the volumes in place, if their StorageClass allows that. Once a
+	// volume is bound, the size can fall only together with spec.hosting, in a tenant move.
 	Size Size `json:"size,omitempty"`
 	// The StorageClass of the volumes. Once a volume is bound, the class can change only together with spec.hosting, in a
 	// tenant move.

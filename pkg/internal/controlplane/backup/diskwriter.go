@@ -11,6 +11,7 @@ import (
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/diskspace"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/datadir"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/rundir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/backupconfig"
 )
 
@@ -25,13 +26,24 @@ const (
 type DiskWriter struct {
 	backupconfig.ScheduleConfig
 	Data datadir.Dir
-	// VolumeSize is the size of the volume. It is 0 if the volume is the entire file system.
+	// Run is where the sidecar in a pod reports that the volume has grown.
+	Run rundir.Dir
+	// VolumeSize is the size of the volume before that. It is 0 if the volume is the entire file system.
 	VolumeSize int64
 	// InPod means that the identity is in a Secret and not on the volume, so backups on the volume must be encrypted.
 	InPod bool
 }
 
 func (w DiskWriter) folder() Folder { return Folder(w.Data.Backups()) }
+
+// space returns how much all backups together may use on a file system of that size.
+func (w DiskWriter) space(fileSystem diskspace.Space) int64 {
+	size := w.VolumeSize
+	if w.InPod {
+		size = w.Run.Volume().Size(size, string(w.Data))
+	}
+	return cmp.Or(w.Space, size/4, fileSystem.Size/4)
+}
 
 // Save writes a backup, and deletes those that have expired. If there isn't enough space, it fails and leaves no file.
 func (w DiskWriter) Save(ctx context.Context, contents Contents, reason Reason) (Entry, error) {
@@ -82,7 +94,7 @@ func (w DiskWriter) pruneBeforeSave(ctx context.Context, identityID string) (ret
 	if err != nil {
 		return retention{}, err
 	}
-	limits := retention{identityID: identityID, scheduled: w.Count, space: cmp.Or(w.Space, w.VolumeSize/4, volume.Size/4)}
+	limits := retention{identityID: identityID, scheduled: w.Count, space: w.space(volume)}
 	entries, err := w.folder().List(ctx)
 	entries = limits.managed(entries)
 	if err != nil || len(entries) == 0 {

@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -50,7 +49,7 @@ func (w DiskWriter) freedBeforeSave(ctx context.Context, identityID string) (fre
 	if err != nil {
 		return 0, err
 	}
-	limits := retention{identityID: identityID, scheduled: w.Count, space: cmp.Or(w.Space, w.VolumeSize/4, volume.Size/4)}
+	limits := retention{identityID: identityID, scheduled: w.Count, space: w.space(volume)}
 	entries, err := w.folder().List(ctx)
 	entries = limits.managed(entries)
 	if err != nil || len(entries) == 0 {

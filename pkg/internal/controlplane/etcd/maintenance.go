@@ -30,11 +30,13 @@ func (m *Member) startMaintenance(server *etcdserver.EtcdServer) {
 		})
 	}
 
+	m.quota.followVolume()
 	m.measure(server)
 	var problem error
 	compactor := &compactor{server: server, largeWrites: m.largeWrites}
 	defragmenter := &defragmenter{member: m, server: server, lock: leasedKey{server, "/nacelle/defragmenting", m.options.Name}}
 	repeat(func() error {
+		m.quota.followVolume()
 		usage := m.measure(server)
 		logChange(problem, usage.problem())
 		problem = usage.problem()

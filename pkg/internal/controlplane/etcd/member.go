@@ -20,7 +20,7 @@ import (
 type Member struct {
 	options *embed.Config
 	run     rundir.Dir
-	quota   int64
+	quota   *quotaSize
 
 	server atomic.Pointer[etcdserver.EtcdServer]
 	url    string

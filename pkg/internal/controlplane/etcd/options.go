@@ -72,7 +72,7 @@ func New(cfg Config) (*Member, error) {
 	return &Member{
 		options:     options,
 		run:         cfg.Run,
-		quota:       cfg.quota(),
+		quota:       newQuotaSize(cfg),
 		largeWrites: newLargeWrites(),
 		watches:     watches{open: map[*watch]struct{}{}},
 	}, nil

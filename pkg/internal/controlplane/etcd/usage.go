@@ -99,12 +99,12 @@ func (m *Member) measure(server *etcdserver.EtcdServer) usage {
 	database := server.Backend()
 	volume, err := diskspace.At(m.options.Dir)
 	if err != nil || !volume.Known { // don't refuse all writes just because the free space is unknown
-		volume.Free = m.quota + growthReserve
+		volume.Free = m.quota.Load() + growthReserve
 	}
 	m.lastUsage.mu.Lock()
 	defer m.lastUsage.mu.Unlock()
 	m.lastUsage.last = m.lastUsage.last.next(status.Storage{
-		UsedBytes: database.SizeInUse(), QuotaBytes: m.quota, FileBytes: database.Size(), VolumeFreeBytes: volume.Free,
+		UsedBytes: database.SizeInUse(), QuotaBytes: m.quota.Load(), FileBytes: database.Size(), VolumeFreeBytes: volume.Free,
 	})
 	return m.lastUsage.last
 }
@@ -112,6 +112,6 @@ func (m *Member) measure(server *etcdserver.EtcdServer) usage {
 // Storage returns the database's size, its quota and the volume's free space, as they were last measured.
 func (m *Member) Storage() status.Storage {
 	storage := m.lastUsage.read().Storage
-	storage.QuotaBytes = m.quota
+	storage.QuotaBytes = m.quota.Load()
 	return storage
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io/fs"
 	"os"
+	"sync/atomic"
 
 	"go.etcd.io/etcd/server/v3/storage/datadir"
 
@@ -54,4 +55,28 @@ func (c Config) quota() int64 {
 		}
 	}
 	return min(max(size/4/mebibyte*mebibyte, minDerivedQuota), maxDerivedQuota)
+}
+
+// quotaSize holds the quota in bytes. That of a replica rises while the member runs, when its volume grows.
+type quotaSize struct {
+	atomic.Int64
+	config Config
+}
+
+func newQuotaSize(cfg Config) *quotaSize {
+	q := &quotaSize{config: cfg}
+	q.Store(cfg.quota())
+	return q
+}
+
+// followVolume derives the quota again, from the size that the sidecar reports.
+func (q *quotaSize) followVolume() {
+	cfg := q.config
+	if cfg.QuotaBytes > 0 || cfg.Host.IsZero() || cfg.VolumeBytes == 0 {
+		return
+	}
+	cfg.VolumeBytes = cfg.Run.Volume().Size(cfg.VolumeBytes, cfg.Dir)
+	if quota := cfg.quota(); q.Swap(quota) != quota {
+		logging.Log().Info("The storage quota follows the volume", "quotaMiB", quota/mebibyte)
+	}
 }

@@ -49,6 +49,8 @@ const (
 	SidecarNotice File = "sidecar-notice.txt"
 	// SidecarProblem holds the errors of the sidecar's failing tasks. It is empty if there are none.
 	SidecarProblem File = "sidecar-problem.txt"
+	// VolumeFile holds a Volume. Only a sidecar in its own container writes it.
+	VolumeFile File = "volume.json"
 )
 
 // The server reports to the sidecar in these files.
@@ -90,6 +92,7 @@ var allFiles = []File{
 	EncryptionConfig, Inventory, SidecarNotice, SidecarProblem, StateFile, SettledFile, RoleFile, Rotations, Applied,
 	RotationRequest, RotationAnswer, Serving, KubeletClient, FrontProxy, EtcdServer, EtcdClient, Admin, Sidecar, CommandLine,
 	Desired, LocalKubeconfig, Identity, Settings, UpstreamFlags, ServedVersion,
+	VolumeFile,
 }
 
 // Clear removes Nacelle's files, and leaves any others in the directory.

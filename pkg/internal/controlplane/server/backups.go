@@ -25,7 +25,9 @@ var (
 )
 
 func (c *Config) backupWriter() backup.DiskWriter {
-	return backup.DiskWriter{ScheduleConfig: c.Backups, Data: c.DataDir, VolumeSize: c.Storage.VolumeSize, InPod: c.isReplica()}
+	return backup.DiskWriter{
+		ScheduleConfig: c.Backups, Data: c.DataDir, Run: c.Run(), VolumeSize: c.Storage.VolumeSize, InPod: c.isReplica(),
+	}
 }
 
 // newBackupSchedule returns a schedule that takes backups only while isLeader returns true. replicaName is empty for a single server.

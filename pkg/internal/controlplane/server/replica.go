@@ -36,6 +36,9 @@ func prepareReplica(ctx context.Context, cfg Config, monitor *monitor) (*core, m
 	if err := awaitSidecarFiles(ctx, cfg.Run(), monitor); err != nil {
 		return nil, nil, err
 	}
+	if err := awaitVolume(ctx, cfg, monitor); err != nil {
+		return nil, nil, err
+	}
 	if err := awaitTenantMove(ctx, cfg, monitor); err != nil {
 		return nil, nil, err
 	}

@@ -118,6 +118,7 @@ func (s *server) checkJoining(ctx context.Context) error {
 func (s *server) warnings() []string {
 	return append([]string{}, slices.Concat(
 		s.storageWarnings(),
+		s.volumeWarnings(),
 		s.credentialWarnings(),
 		s.config.restoredFlagWarnings(),
 		s.backupWarnings(),

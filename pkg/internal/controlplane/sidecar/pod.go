@@ -30,6 +30,8 @@ type Pod struct {
 	Host   cluster.ReplicaHost
 	// Data is the server's data directory, which the sidecar only reads.
 	Data datadir.Dir
+	// VolumeSize is the server's --storage-volume-size.
+	VolumeSize int64
 	// NodePortHost is the host at which the Service's NodePort is reached. It may be empty.
 	NodePortHost string
 	// JoinTTL is the lifetime of the published join tokens. If it is 0, no join command is published.
@@ -40,7 +42,8 @@ type Pod struct {
 // because a server that is leaving etcd needs the sidecar until it is done.
 func RunInPod(ctx context.Context, cfg Config, pod Pod) error {
 	syncNeeded := lifecycle.NewTrigger()
-	tenant, err := hostcluster.Connect(ctx, pod.Tenant, syncNeeded.Fire)
+	volumeChanged := lifecycle.NewTrigger()
+	tenant, err := hostcluster.Connect(ctx, pod.Tenant, func() { syncNeeded.Fire(); volumeChanged.Fire() })
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // the sidecar was asked to stop
 	}
@@ -63,6 +66,7 @@ func RunInPod(ctx context.Context, cfg Config, pod Pod) error {
 	running, stop := env.untilServerStops(ctx)
 	defer stop()
 	return lifecycle.Run(running,
+		lifecycle.Component{Name: "volume", StopTimeout: time.Second, Run: volumeGrower{tenant, pod, cfg.Run, volumeChanged}.run},
 		lifecycle.Component{Name: "certificates", StopTimeout: time.Second, Run: s.SyncCredentials},
 		lifecycle.Component{Name: "cluster", StopTimeout: time.Second, Run: func(ctx context.Context, ready func()) error {
 			ready()

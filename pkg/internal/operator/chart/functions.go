@@ -27,6 +27,8 @@ func functions(templates *template.Template) template.FuncMap {
 		text, err := yaml.Marshal(value)
 		return strings.TrimSuffix(string(text), "\n"), err
 	}
+	// As in `helm template`, a lookup finds nothing. The operator passes what it knows of the cluster as values.
+	all["lookup"] = func(_, _, _, _ string) values { return values{} }
 	all["fromYaml"], all["fromYamlArray"] = fromYAML[values], fromYAML[[]any]
 	return all
 }

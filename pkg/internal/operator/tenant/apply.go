@@ -23,14 +23,15 @@ func (t *Tenant) Apply(ctx context.Context, request Request) error {
 		return err
 	}
 	request.Spec.Hosted.Service = serviceFor(request, endpoint)
+	request.initialSize, err = t.planStorage(ctx, request.Spec.Hosted.Storage)
+	if err != nil {
+		return err
+	}
 	next, rendered, err := t.plan(request, endpoint, time.Now())
 	if err != nil {
 		return err
 	}
 	if err := t.checkNetwork(next, request.Spec.Hosted); err != nil {
-		return err
-	}
-	if err := t.CheckStorage(ctx, request.Spec.Hosted.Storage); err != nil {
 		return err
 	}
 	if t.statefulSet == nil {
@@ -63,8 +64,12 @@ func (t *Tenant) Apply(ctx context.Context, request Request) error {
 			return err
 		}
 	}
-	if err := t.replaceUnboundStorage(ctx, request.Spec.Hosted); err != nil {
+	if err := t.replaceUnboundStorage(ctx, request.Spec.Hosted, request.initialSize); err != nil {
 		return err
+	}
+	// This comes before the sidecars learn of the new size, so that they don't send the same requests at the same time.
+	if request.initialSize != "" {
+		t.growthErr = t.growVolumes(ctx, request.Spec)
 	}
 	if request.MoveOrder.ID != "" {
 		annotations := rendered.statefulSet.GetAnnotations()

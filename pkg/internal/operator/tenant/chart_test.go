@@ -27,6 +27,8 @@ func TestSpecHasEveryValueOfTheChart(t *testing.T) {
 	delete(values.Properties, "replicas") // the spec has this as spec.replicas
 	delete(values.Properties, "global")   // Helm reserves this value
 	delete(values.Properties, "enabled")  // only a parent chart's condition reads this
+	// The operator reads this from the StatefulSet.
+	delete(values.Properties["storage"].Properties, "initialSize")
 	compareFields(t, "hosted", reflect.TypeFor[api.TenantValues](), values)
 }
 

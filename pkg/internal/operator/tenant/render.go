@@ -36,13 +36,20 @@ func valuesFor(spec api.ControlPlaneSpec, next *revision) ([]byte, error) {
 		maps.Copy(values.PodAnnotations, spec.Hosted.PodAnnotations)
 	}
 	text, err := json.Marshal(values)
-	if err != nil || !spec.Hosted.PlatformAssignsUser {
+	if err != nil || !spec.Hosted.PlatformAssignsUser && next.initialSize == "" {
 		return text, err
 	}
-	// Only an explicit null removes one of the chart's defaults.
-	fields := map[string]json.RawMessage{"runAsUser": nil, "runAsGroup": nil, "fsGroup": nil}
+	fields := map[string]json.RawMessage{}
+	if spec.Hosted.PlatformAssignsUser { // only an explicit null removes one of the chart's defaults
+		fields = map[string]json.RawMessage{"runAsUser": nil, "runAsGroup": nil, "fsGroup": nil}
+	}
 	if err := json.Unmarshal(text, &fields); err != nil {
 		return nil, err
+	}
+	if next.initialSize != "" {
+		if fields["storage"], err = json.Marshal(storageValues{values.Storage, next.initialSize}); err != nil {
+			return nil, err
+		}
 	}
 	return json.Marshal(fields)
 }

@@ -32,6 +32,9 @@ type revision struct {
 	Upgrade  Upgrade          `json:"upgrade,omitzero"`
 	Values   json.RawMessage  `json:"values"`
 	Pods     podDefinition    `json:"pods"`
+
+	// initialSize is stored only as a part of Values.
+	initialSize api.Size
 }
 
 // podDefinition holds everything that defines the pods: the pod template, and the data of their ConfigMap.
@@ -78,6 +81,7 @@ func (t *Tenant) plan(request Request, endpoint cluster.Endpoint, now time.Time)
 	spec, last := request.Spec, cmp.Or(t.last, &revision{})
 	next := &revision{
 		Version: spec.Version, OwnImage: spec.Hosted.Image != "", Rollout: last.Rollout, Endpoint: endpoint, Upgrade: request.Upgrade,
+		initialSize: request.initialSize,
 	}
 	newest := cmp.Or(spec.Hosted.Image, last.imageForUpgrade(next), t.factory.imageFor(spec.Version))
 	next.Image = newest

@@ -21,7 +21,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/condition"
 )
 
-// ErrStorageFixed means that the spec asks for a size or StorageClass that differs from that of a bound volume.
+// ErrStorageFixed means that the spec asks for a smaller size or another StorageClass than that of a bound volume.
 var ErrStorageFixed = errors.New("a volume is bound, so only a move can change that")
 
 func defaultStorageSize() (api.Size, error) {
@@ -92,32 +92,11 @@ func mayHoldData(claim corev1.PersistentVolumeClaim) bool {
 	return spec.VolumeName != "" || spec.DataSource != nil || spec.DataSourceRef != nil || spec.Selector != nil
 }
 
-// CheckStorage refuses a change of size or StorageClass once a volume is bound. The CRD can't enforce that, because a tenant
-// move may change both.
-func (t *Tenant) CheckStorage(ctx context.Context, storage api.Storage) error {
-	wanted, err := t.wantedVolume(storage)
-	if err != nil {
-		return err
-	}
-	present, differs := t.differingVolume(wanted)
-	if !differs {
-		return nil
-	}
-	claims, err := t.listClaims(ctx)
-	if err != nil {
-		return err
-	}
-	if slices.ContainsFunc(claims, mayHoldData) {
-		return condition.New(api.ReasonInvalidSpec,
-			"hosted.storage asks for %s, but the pods have %s; %w", wanted, present, ErrStorageFixed)
-	}
-	return nil
-}
-
 // replaceUnboundStorage deletes the StatefulSet if its storage differs from the spec's, and then its unbound claims,
 // because the storage of neither can be updated. It returns an error until both are gone, and is safe to interrupt in
-// between. CheckStorage must have passed first.
-func (t *Tenant) replaceUnboundStorage(ctx context.Context, spec api.HostedSpec) error {
+// between. initialSize is the result of planStorage.
+func (t *Tenant) replaceUnboundStorage(ctx context.Context, spec api.HostedSpec, initialSize api.Size) error {
+	spec.Storage.Size = cmp.Or(initialSize, spec.Storage.Size)
 	wanted, err := t.wantedVolume(spec.Storage)
 	if err != nil {
 		return err

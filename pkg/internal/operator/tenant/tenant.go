@@ -82,6 +82,9 @@ type Request struct {
 	MoveOrder moveproto.Order
 	// Upgrade is the state of the upgrade to apply.
 	Upgrade Upgrade
+
+	// initialSize is the result of planStorage.
+	initialSize api.Size
 }
 
 // Cache holds results that can be reused from one reconciliation of a tenant to the next.
@@ -107,6 +110,8 @@ type Tenant struct {
 	statefulSet *appsv1.StatefulSet
 	service     *corev1.Service
 	last        *revision
+	// growthErr is the result of growVolumes in the last Apply.
+	growthErr error
 	// knownIdentity is nil until KnownIdentity is first called.
 	knownIdentity func() (*identity.Identity, error)
 }
