@@ -70,7 +70,7 @@ and a variable overrides the file.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServer(), newSidecar(), newRecover(), newImages())
+	root.AddCommand(newServer(), newSidecar(), newRecover(), newImages(), newReport())
 	root.AddCommand(newStatus(), newKubeconfig(), newToken(), newRotate(), newKubectl(), newVersion())
 	root.AddCommand(nodeCommands()...)
 	upgrade := newUpgrade()

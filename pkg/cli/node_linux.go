@@ -13,6 +13,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/node/host"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/node/join"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/node/selfupgrade"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/bugreport"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/termination"
 )
@@ -56,6 +57,8 @@ If it fails partway, you can run it again.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return join.Leave(cmd.Context(), cmd.ErrOrStderr()) },
 	}
 }
+
+func workerReport(ctx context.Context) bugreport.Report { return agent.BugReport(ctx) }
 
 func upgradeThisWorker(cmd *cobra.Command, _ []string) error {
 	return join.Upgrade(cmd.Context(), cmd.ErrOrStderr())

@@ -3,9 +3,12 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/bugreport"
 )
 
 func runAgentChild() (exitCode int, isChild bool) { return 0, false }
@@ -22,6 +25,8 @@ func nodeCommands() (commands []*cobra.Command) {
 	}
 	return commands
 }
+
+func workerReport(context.Context) bugreport.Report { return bugreport.Report{} }
 
 func upgradeThisWorker(cmd *cobra.Command, args []string) error { return needsLinux(cmd, args) }
 

@@ -34,6 +34,7 @@ func newServer() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		logging.Hold() // upstream already logs warnings while its options are checked
 		err := set.Load()
+		cfg.Given = set.Given()
 		cfg.OmitRepeatedArgs()
 		if err != nil {
 			return errors.Join(err, cfg.Check())

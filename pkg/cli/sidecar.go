@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -9,11 +10,13 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/config"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/logging"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/memory"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/processlog"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/replica"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/server"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/sidecar"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/sidecar/hostcluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/tenantmove"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/bugreport"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 )
 
@@ -27,6 +30,7 @@ func declareTenant(set *config.Set, name *string) {
 func newSidecar() *cobra.Command {
 	var cfg server.Config
 	var pod sidecar.Pod
+	var settings *config.Set
 	return withSettings(&cobra.Command{
 		Use:   "sidecar",
 		Short: "Manage a tenant's identity, certificates and join objects, as its pod's second container",
@@ -40,6 +44,7 @@ func newSidecar() *cobra.Command {
 		config.Value(set, &pod.JoinTTL, "publish-join", "",
 			"publish a join command, whose token is valid for this `duration`", config.Duration(10*time.Second))
 		cfg.Declare(set)
+		settings = set
 	}, func(cmd *cobra.Command, _ []string) error {
 		if pod.Tenant == "" || cfg.ReplicaHost.IsZero() {
 			return errNotInPod
@@ -56,7 +61,11 @@ func newSidecar() *cobra.Command {
 		go memory.TuneGC(cmd.Context())
 		pod.Host, pod.Data = cfg.ReplicaHost, cfg.DataDir
 		pod.VolumeSize = cfg.Storage.VolumeSize
-		return sidecar.RunInPod(cmd.Context(), cfg.SidecarConfig(cfg.ListenAddress()), pod)
+		log := processlog.Start(processlog.Sidecar, cfg.Run(), &bugreport.DescribeSettings(settings.Given(), os.Environ()).Redactor)
+		log.Persist()
+		err := sidecar.RunInPod(cmd.Context(), cfg.SidecarConfig(cfg.ListenAddress()), pod)
+		log.Exit(cmd.Context(), err)
+		return err
 	})
 }
 

@@ -60,6 +60,11 @@ func (t *target) read(path string) ([]byte, error) {
 // withClient calls action with a client for the server. If action fails because the server is unreachable or rejects the
 // credentials, it adds advice to the error.
 func (t *target) withClient(action func(kubernetes.Interface) error) error {
+	return t.withClientFor(10*time.Second, action)
+}
+
+// withClientFor is like withClient, with another time limit for each request.
+func (t *target) withClientFor(timeout time.Duration, action func(kubernetes.Interface) error) error {
 	path, hint := t.kubeconfig, "Check that the server runs, and that --kubeconfig names a current kubeconfig of it"
 	if path == "" {
 		path, hint = t.Run().Path(rundir.LocalKubeconfig), "Check that `nacelle server` runs with data directory "+string(t.DataDir)
@@ -71,7 +76,7 @@ func (t *target) withClient(action func(kubernetes.Interface) error) error {
 	if err != nil {
 		return fmt.Errorf("reading the kubeconfig: %w\n%s", err, hint)
 	}
-	cfg.Timeout, cfg.QPS = 10*time.Second, -1
+	cfg.Timeout, cfg.QPS = timeout, -1
 	client, err := kubernetes.NewForConfig(cfg)
 	if err != nil {
 		return fmt.Errorf("reading the kubeconfig: %w\n%s", err, hint)

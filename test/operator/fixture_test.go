@@ -109,6 +109,7 @@ func TestOperator(t *testing.T) {
 		"hosted-data":        testHostedData,
 		"hosted-elsewhere":   testHostedElsewhere,
 		"hosted-storage":     testHostedStorage,
+		"hosted-growth":      testHostedGrowth,
 		"hosted-settings":    testHostedSettings,
 		"late-move":          testLateMove,
 		"message":            testMessage,

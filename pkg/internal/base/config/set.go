@@ -19,6 +19,7 @@ type Set struct {
 	file, defaultFile string
 	otherCommandKeys  map[string]bool
 	getenv            func(string) string
+	given             []Arg
 }
 
 // setting is one declared setting. It implements pflag.Value, but only collects the flag's text. Parsing waits until
@@ -127,7 +128,11 @@ type rawValue struct{ text, origin string }
 func (s *Set) Load() error {
 	fromFile, problems := s.readFile()
 	for _, setting := range s.settings {
-		for _, value := range setting.split(setting.choose(fromFile[setting.name], s.getenv)) {
+		chosen := setting.choose(fromFile[setting.name], s.getenv)
+		for _, value := range setting.split(chosen) {
+			if len(chosen) > 0 {
+				s.given = append(s.given, Arg{setting.name, value.text})
+			}
 			if err := setting.store(value.text); err != nil {
 				problems = append(problems, fmt.Errorf("%s: %w", value.origin, err))
 			}
@@ -135,6 +140,10 @@ func (s *Set) Load() error {
 	}
 	return errors.Join(problems...)
 }
+
+// Given returns the settings that Load found in a flag, a variable or the file, with one entry for each item of a list.
+// Their values may be secret.
+func (s *Set) Given() []Arg { return s.given }
 
 // choose returns the values from the source with the highest precedence: the flag, then the variable, then the file.
 func (s *setting) choose(fromFile []rawValue, getenv func(string) string) []rawValue {

@@ -35,6 +35,10 @@ type filter struct {
 func (f *filter) Write(entry []byte) (int, error) {
 	// Fatal entries and their stack traces are dropped here, because klog also prints them to stderr itself.
 	severity := entry[:min(1, len(entry))]
+	if string(severity) == "F" {
+		record(entry)
+		Flush()
+	}
 	isProblem := bytes.ContainsAny(severity, "WE") && !bytes.Contains(entry, cacheLagMessage)
 	verbose := f.verbose.Load()
 	if !isProblem && (!verbose || string(severity) != "I") {

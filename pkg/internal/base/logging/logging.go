@@ -6,7 +6,6 @@ import (
 	"errors"
 	"flag"
 	"io"
-	"os"
 	"strconv"
 	"sync/atomic"
 
@@ -23,13 +22,13 @@ const maxVerbosity = 5
 
 var (
 	ownLogger      atomic.Pointer[klog.Logger]
-	upstreamFilter = &filter{out: os.Stderr}
+	upstreamFilter = &filter{out: upstreamOutput{}}
 )
 
 func init() { setOwnLogger(0) }
 
 func setOwnLogger(verbosity int) {
-	logger := textlogger.NewLogger(textlogger.NewConfig(textlogger.Verbosity(verbosity)))
+	logger := textlogger.NewLogger(textlogger.NewConfig(textlogger.Verbosity(verbosity), textlogger.Output(ownOutput{})))
 	ownLogger.Store(&logger)
 }
 

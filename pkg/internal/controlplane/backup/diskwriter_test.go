@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/datadir"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/rundir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/backupconfig"
 	"github.com/nacelle-k8s/nacelle/test/want"
 )
@@ -63,6 +64,14 @@ func TestBackupsStayWithinAQuarterOfTheVolume(t *testing.T) {
 		want.NoError(t, err)
 	}
 	want.Equal(t, files(), 3)
+
+	writer.Run = rundir.Dir(t.TempDir())
+	want.NoError(t, rundir.WriteJSON(writer.Run, rundir.VolumeFile, rundir.Volume{Bytes: 4 * (first.SizeBytes * 11 / 2)}))
+	for range 5 {
+		_, err := save()
+		want.NoError(t, err)
+	}
+	want.Equal(t, files(), 5) // the volume has grown
 
 	writer.Space = first.SizeBytes / 2
 	_, err = save()

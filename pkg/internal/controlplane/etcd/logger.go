@@ -63,6 +63,7 @@ func (c klogCore) Write(entry zapcore.Entry, fields []zapcore.Field) error {
 	switch {
 	case entry.Level >= zapcore.PanicLevel: // the process is about to exit, so the line must bypass klog's filter
 		logging.Log().Error(nil, line)
+		logging.Flush()
 	case entry.Level >= zapcore.ErrorLevel:
 		klog.Error(line)
 	case entry.Level == zapcore.WarnLevel:

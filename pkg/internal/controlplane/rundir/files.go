@@ -79,6 +79,20 @@ const (
 	ServedVersion File = "served-version.json"
 )
 
+// The server and the sidecar keep these files for `nacelle report`. Package processlog describes the logs and the runs.
+const (
+	ServerLog          File = "server.log"
+	ServerRun          File = "server-run.txt"
+	ServerPreviousRun  File = "server-previous-run.txt"
+	SidecarLog         File = "sidecar.log"
+	SidecarRun         File = "sidecar-run.txt"
+	SidecarPreviousRun File = "sidecar-previous-run.txt"
+	// ServerSettings lists the server's settings, without the values that may be secret.
+	ServerSettings File = "server-settings.txt"
+	// ReportSocket is where a server in a pod serves reports.
+	ReportSocket File = "report.sock"
+)
+
 // Desired holds the inputs from which the sidecar builds its objects in the cluster. Only the sidecar reads it.
 const Desired File = "desired.json"
 
@@ -92,7 +106,7 @@ var allFiles = []File{
 	EncryptionConfig, Inventory, SidecarNotice, SidecarProblem, StateFile, SettledFile, RoleFile, Rotations, Applied,
 	RotationRequest, RotationAnswer, Serving, KubeletClient, FrontProxy, EtcdServer, EtcdClient, Admin, Sidecar, CommandLine,
 	Desired, LocalKubeconfig, Identity, Settings, UpstreamFlags, ServedVersion,
-	VolumeFile,
+	VolumeFile, ServerLog, ServerRun, ServerPreviousRun, SidecarLog, SidecarRun, SidecarPreviousRun, ServerSettings, ReportSocket,
 }
 
 // Clear removes Nacelle's files, and leaves any others in the directory.

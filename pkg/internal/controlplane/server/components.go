@@ -17,6 +17,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/memory"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/shell"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/kubeflags"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/bugreport"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/installer"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/tunnel"
@@ -108,6 +109,7 @@ func (s *server) apiHandlers() map[string]http.Handler {
 		cluster.BinaryPath:        http.HandlerFunc(binaries.ServeBinary),
 		cluster.BinaryInfoPath:    http.HandlerFunc(binaries.ServeInfo),
 		cluster.InstallScriptPath: http.HandlerFunc(installer.ServeScript),
+		bugreport.Path:            s.bugReporter,
 		upgradecheck.Path:         http.HandlerFunc(s.serveUpgradeCheck),
 	}
 	if s.hub != nil {

@@ -49,6 +49,9 @@ type Config struct {
 	Verbosity      int
 
 	APIServerArgs, ManagerArgs, SchedulerArgs, EtcdArgs []config.Arg
+
+	// Given is the text of the settings that the user gave, for `nacelle report`.
+	Given []config.Arg
 }
 
 // Dirs holds the directories of a server's files. Other commands use them to find a running server.

@@ -34,10 +34,13 @@ func oneIf(condition bool) int64 {
 
 // metricsHandler serves the metrics of Kubernetes and of etcd, together with those that collectOwn sends.
 func metricsHandler(collectOwn prometheus.CollectorFunc) http.Handler {
+	return promhttp.HandlerFor(metricsGatherer(collectOwn), promhttp.HandlerOpts{MaxRequestsInFlight: 4})
+}
+
+func metricsGatherer(collectOwn prometheus.CollectorFunc) prometheus.Gatherer {
 	own := prometheus.NewRegistry()
 	own.MustRegister(collectOwn)
-	all := prometheus.Gatherers{legacyregistry.DefaultGatherer, prometheus.GathererFunc(gatherEtcdMetrics), own}
-	return promhttp.HandlerFor(all, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
+	return prometheus.Gatherers{legacyregistry.DefaultGatherer, prometheus.GathererFunc(gatherEtcdMetrics), own}
 }
 
 // gatherEtcdMetrics returns etcd's metrics from the default registry. It leaves out the rest, which Kubernetes'

@@ -22,7 +22,7 @@ import (
 // writes anything. If it returns a *RestartError, the caller must restart the process.
 //
 // Upstream keeps state in global variables, so a process can call Run only once, and must exit afterwards.
-func Run(ctx context.Context, cfg Config) error {
+func Run(ctx context.Context, cfg Config) (err error) {
 	began := time.Now()
 	apiserver.SkipLookupOfNodeNames()
 	lock, err := cfg.DataDir.Lock()
@@ -30,12 +30,23 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer lock.Release()
+	reporter := newBugReporter(cfg)
+	defer func() { reporter.log.Exit(ctx, err) }()
+	// A replica's run directory is not in its data directory, so it can record even why it refuses to start.
+	inPod := cfg.isReplica() && cfg.runDir != ""
+	if inPod {
+		reporter.persist()
+	}
 	if err := cfg.DataDir.CheckFormat(); err != nil {
 		return err
 	}
 	monitor, err := startMonitor(cfg.MonitorListen)
 	if err != nil {
 		return err
+	}
+	reporter.monitor = monitor
+	if inPod {
+		reporter.serveInPod()
 	}
 
 	prepare := prepareSingle
@@ -50,7 +61,11 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 
+	if !inPod {
+		reporter.persist()
+	}
 	s := newServer(core, mode, began)
+	s.bugReporter = reporter
 	monitor.attach(s)
 	s.logStart()
 	if err := s.runComponents(ctx); err != nil {
@@ -73,6 +88,8 @@ type server struct {
 	sidecarSettled *lifecycle.Gate
 	// notDraining closes when the server begins to stop.
 	notDraining *lifecycle.Gate
+
+	bugReporter *bugReporter
 
 	apiCalls  *apiCallLog
 	migration *storageMigration

@@ -27,10 +27,14 @@ const (
 )
 
 // Name returns the name of a replica's claim.
-func Name(statefulSet string, ordinal int) string { return fmt.Sprintf("data-%s-%d", statefulSet, ordinal) }
+func Name(statefulSet string, ordinal int) string {
+	return fmt.Sprintf("data-%s-%d", statefulSet, ordinal)
+}
 
 // Wanted returns the size to which a StatefulSet's volumes are to grow, or zero.
-func Wanted(set *appsv1.StatefulSet) resource.Quantity { return parse(set.Annotations[WantedAnnotation]) }
+func Wanted(set *appsv1.StatefulSet) resource.Quantity {
+	return parse(set.Annotations[WantedAnnotation])
+}
 
 // InUse returns the largest size that is recorded on any of the claims. It is zero if the tenant has never grown.
 func InUse(claims ...corev1.PersistentVolumeClaim) (size resource.Quantity) {
@@ -66,7 +70,9 @@ type Progress struct {
 	Message string
 }
 
-func waiting(format string, args ...any) *Progress { return &Progress{Message: fmt.Sprintf(format, args...)} }
+func waiting(format string, args ...any) *Progress {
+	return &Progress{Message: fmt.Sprintf(format, args...)}
+}
 
 // Patch sends a merge patch for a claim.
 type Patch func(ctx context.Context, claim *corev1.PersistentVolumeClaim, patch []byte) error

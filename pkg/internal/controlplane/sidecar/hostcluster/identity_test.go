@@ -42,6 +42,7 @@ func TestHosting(t *testing.T) {
 		"new-is-protected":   testNewSecretIsProtected,
 		"old-is-protected":   testExistingSecretIsProtected,
 		"claim-is-protected": testClaimIsProtected,
+		"volumes-grow":       testVolumesGrow,
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := fixture{t, client, name}
