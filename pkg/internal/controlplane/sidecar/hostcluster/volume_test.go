@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/rundir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/volumeclaim"
@@ -55,10 +56,16 @@ func testVolumesGrow(f fixture) {
 		})
 	}
 	setQuota := func(size string) {
-		_, err := core.ResourceQuotas(testNamespace).Patch(f.Context(), f.name, types.ApplyPatchType, fmt.Appendf(nil,
-			`{apiVersion: v1, kind: ResourceQuota, spec: {hard: {%s.storageclass.storage.k8s.io/requests.storage: %s}}}`, f.name, size),
-			metav1.PatchOptions{FieldManager: "test"})
-		want.NoError(f, err)
+		quotas, limit := core.ResourceQuotas(testNamespace), corev1.ResourceName(f.name+".storageclass.storage.k8s.io/requests.storage")
+		spec := corev1apply.ResourceQuotaSpec().WithHard(corev1.ResourceList{limit: resource.MustParse(size)})
+		change := corev1apply.ResourceQuota(f.name, testNamespace).WithSpec(spec)
+		localserver.Eventually(f, "the quota to be enforced", func() error {
+			quota, err := quotas.Apply(f.Context(), change, metav1.ApplyOptions{FieldManager: "test"})
+			if err == nil && !quota.Status.Hard[limit].Equal(resource.MustParse(size)) {
+				return fmt.Errorf("it has %v", quota.Status)
+			}
+			return err
+		})
 	}
 	addClaim(0)
 	addClaim(1)
