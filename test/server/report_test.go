@@ -160,7 +160,7 @@ func TestReport(t *testing.T) {
 	s.Start(t)
 	files = local()
 	files.WantText(t, "server/last-exit.txt", "The run before", "SIGABRT")
-	files.WantText(t, "missing.txt", "server/heap.pprof, server/goroutines.txt, server/cpu.pprof: the server has --apiserver-arg profiling")
+	files.WantText(t, "missing.txt", "server/heap.pprof, server/goroutines.txt, server/cpu.pprof: ", "profiling=false")
 	s.Stop(t)
 	local().WantText(t, "server/last-exit.txt", "it was asked to stop")
 

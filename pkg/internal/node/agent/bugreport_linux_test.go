@@ -26,7 +26,8 @@ func TestTheJournalLosesTheInfoLinesOfTheKubelet(t *testing.T) {
 		{kubeletChild, `{"msg":"Failed","err":"the cause"}`, true},
 		{kubeProxyChild, "panic: oh no", true},
 	} {
-		entries = fmt.Appendf(entries, `{"__REALTIME_TIMESTAMP": "1000000", "_COMM": %q, "MESSAGE": %q}`+"\n", entry.program, entry.message)
+		entries = fmt.Appendf(entries, `{"__REALTIME_TIMESTAMP": "1000000", "_COMM": %q, "MESSAGE": %q}`+"\n",
+			entry.program, entry.message)
 		if entry.kept {
 			expected += "1970-01-01T00:00:01Z " + entry.program + ": " + entry.message + "\n"
 		}

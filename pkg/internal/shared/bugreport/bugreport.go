@@ -70,12 +70,13 @@ func (r *Report) Merge(other Report) {
 	}
 }
 
-// Redact passes all text through redact. Profiles hold only the names of functions and files, and numbers.
+// Redact passes all but the profiles through redact. Those hold only the names of functions and files, and numbers.
 func (r *Report) Redact(redact func(string) string) {
 	for i, file := range r.Files {
-		if path.Ext(file.Name) != ".pprof" {
-			r.Files[i].Data, r.Files[i].Missing = []byte(redact(string(file.Data))), redact(file.Missing)
+		if path.Ext(file.Name) != ".pprof" && file.Name != Goroutines {
+			r.Files[i].Data = []byte(redact(string(file.Data)))
 		}
+		r.Files[i].Missing = redact(file.Missing)
 	}
 }
 

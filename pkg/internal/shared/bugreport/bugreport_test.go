@@ -50,23 +50,24 @@ func TestRedactPatterns(t *testing.T) {
 
 func TestSettingsAreWithheldUnlessTheyAreKnownToBeHarmless(t *testing.T) {
 	settings := DescribeSettings(config.Pairs(
-		"endpoint", "api.test", "tuning", "false", "data-dir", "/srv/acme", "a-future-setting", `quo"ted-value`,
+		"endpoint", "api.test", "apiserver-arg", "oidc-groups-claim=groups",
+		"tuning", "false", "data-dir", "/srv/acme", "a-future-setting", `quo"ted-value`,
 		"apiserver-arg", "max-requests-inflight=12345", "apiserver-arg", "enable-admission-plugins=AlwaysPullImages",
-		"apiserver-arg", "--oidc-client-id=kubernetes", "apiserver-arg", "oidc-groups-prefix=987654321",
+		"apiserver-arg", "--oidc-client-id=storage", "apiserver-arg", "oidc-groups-prefix=987654321",
 		"apiserver-arg", "api-audiences=first-one,second-one", "kubelet-arg", "sync-frequency=5s", "kubelet-arg", "provider-id=a://b",
 	), []string{"GOGC=50", "AWS_SECRET_ACCESS_KEY=from/the+env", "https_proxy=http://me:proxy-word@proxy.test", "HOME=/home/someone"})
 	want.Equal(t, strings.Fields(settings.Text), strings.Fields(`
-		--endpoint=api.test --tuning=false --data-dir=WITHHELD --a-future-setting=WITHHELD
+		--endpoint=api.test --apiserver-arg=oidc-groups-claim=groups --tuning=false --data-dir=WITHHELD --a-future-setting=WITHHELD
 		--apiserver-arg=max-requests-inflight=12345 --apiserver-arg=enable-admission-plugins=AlwaysPullImages
 		--apiserver-arg=oidc-client-id=WITHHELD --apiserver-arg=oidc-groups-prefix=WITHHELD --apiserver-arg=api-audiences=WITHHELD
 		--kubelet-arg=sync-frequency=5s --kubelet-arg=provider-id=WITHHELD
 		AWS_SECRET_ACCESS_KEY=WITHHELD GOGC=50 https_proxy=WITHHELD`))
 	for text, expected := range map[string]string{
-		`err="quo\"ted-value"`:              `err="WITHHELD"`,
-		`["second-one" "first-one"]`:        `["WITHHELD" "WITHHELD"]`,
-		"from%2Fthe%2Benv proxy-word":       "WITHHELD WITHHELD",
-		`"kubernetesVersion" of kubernetes`: `"kubernetesVersion" of WITHHELD`,
-		"/srv/acme/etcd at api.test":        "/srv/acme/etcd at api.test",
+		`err="quo\"ted-value"`:               `err="WITHHELD"`,
+		`["second-one" "first-one"]`:         `["WITHHELD" "WITHHELD"]`,
+		"from%2Fthe%2Benv proxy-word":        "WITHHELD WITHHELD",
+		"storageQuota storage_size storage.": "storageQuota storage_size WITHHELD.",
+		"/srv/acme/etcd at api.test":         "/srv/acme/etcd at api.test",
 	} {
 		want.Equal(t, settings.Redact(text), expected)
 	}

@@ -55,7 +55,7 @@ func (r *Redactor) Redact(text string) string {
 	return text
 }
 
-// replaceWord replaces a plain word only where it stands alone, so that oidc-client-id=kubernetes spares kubernetesVersion.
+// replaceWord spares a longer word that begins with this one, so that a flag's value "storage" leaves storageQuota as it is.
 func replaceWord(text, word string) string {
 	var result strings.Builder
 	for {
@@ -64,7 +64,7 @@ func replaceWord(text, word string) string {
 		if !found {
 			return result.String()
 		}
-		if after != "" && unicode.IsLetter(rune(after[0])) {
+		if after != "" && (unicode.IsLetter(rune(after[0])) || after[0] == '_') {
 			result.WriteString(word)
 		} else {
 			result.WriteString(Withheld)

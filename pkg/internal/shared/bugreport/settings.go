@@ -42,6 +42,9 @@ var shownFlags = []string{
 	"cloud-provider", "cpu-manager-policy", "logging-format",
 }
 
+// usualValues are common values of upstream's flags. They are no secret, and removing them would garble the metrics and the log.
+var usualValues = []string{"true", "false", "kubernetes", "nacelle", "default", "kube-system", "groups", "email"}
+
 var (
 	// shownVariables lists the environment variables whose values a report shows.
 	shownVariables = []string{"GODEBUG", "GOGC", "GOMAXPROCS", "GOMEMLIMIT", "GOTRACEBACK", "TZ"}
@@ -97,7 +100,7 @@ func DescribeSettings(given []config.Arg, environment []string) *Settings {
 }
 
 func isShownFlag(component *upstreamflags.Component, flag config.Arg) bool {
-	if slices.Contains(shownFlags, flag.Name) || flag.Value == "true" || flag.Value == "false" {
+	if slices.Contains(shownFlags, flag.Name) || slices.Contains(usualValues, flag.Value) {
 		return true
 	}
 	if component != nil {

@@ -89,7 +89,8 @@ func (t *Tenant) volumeNotice(progress *volumeclaim.Progress, wanted, inUse reso
 // readClaims returns those claims of the replicas that exist.
 func (t *Tenant) readClaims(ctx context.Context, replicas int) (claims []corev1.PersistentVolumeClaim, err error) {
 	for ordinal := range replicas {
-		claim, err := t.client.CoreV1().PersistentVolumeClaims(t.Namespace).Get(ctx, volumeclaim.Name(t.Name, ordinal), metav1.GetOptions{})
+		name := volumeclaim.Name(t.Name, ordinal)
+		claim, err := t.client.CoreV1().PersistentVolumeClaims(t.Namespace).Get(ctx, name, metav1.GetOptions{})
 		if err == nil {
 			claims = append(claims, *claim)
 		} else if !apierrors.IsNotFound(err) {

@@ -35,7 +35,8 @@ func testVolumesGrow(f fixture) {
 	}
 	var tenant *Tenant
 	set := func(replicas int, size string) {
-		patch := fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}, "spec": {"replicas": %d}}`, volumeclaim.WantedAnnotation, size, replicas)
+		patch := fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}, "spec": {"replicas": %d}}`,
+			volumeclaim.WantedAnnotation, size, replicas)
 		_, err := f.client.AppsV1().StatefulSets(testNamespace).Patch(f.Context(), f.name, types.MergePatchType, []byte(patch),
 			metav1.PatchOptions{})
 		want.NoError(f, err)
