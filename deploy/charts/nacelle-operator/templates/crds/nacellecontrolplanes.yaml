@@ -2272,8 +2272,8 @@ spec:
                         type: string
                       size:
                         description: |-
-                          The size of each volume, such as 8Gi. Once a volume is bound, the size can change only together with spec.hosting, in
-                          a tenant move.
+                          The size of each volume, such as 8Gi. Raising it grows the volumes in place, if their StorageClass allows that. Once a
+                          volume is bound, the size can fall only together with spec.hosting, in a tenant move.
                         maxLength: 16
                         pattern: ^[0-9]+(\.[0-9]+)?(Mi|Gi|Ti|M|G|T)$
                         type: string
