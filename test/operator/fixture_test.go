@@ -110,6 +110,7 @@ func TestOperator(t *testing.T) {
 		"hosted-data":        testHostedData,
 		"hosted-elsewhere":   testHostedElsewhere,
 		"hosted-storage":     testHostedStorage,
+		"hosted-growth":      testHostedGrowth,
 		"hosted-settings":    testHostedSettings,
 		"hosted-report":      testUntrustedReport,
 		"fleet-command":      testFleetCommand,
