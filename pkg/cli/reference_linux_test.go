@@ -64,7 +64,7 @@ func TestCommandsReference(t *testing.T) {
 			description = cmd.Short + "."
 		}
 		fmt.Fprintf(&sections, "\n## %s\n\n%s\n", cmd.CommandPath(), strings.TrimSpace(description))
-		if cmd.HasSubCommands() {
+		if cmd.HasSubCommands() && !cmd.HasAvailableLocalFlags() {
 			continue
 		}
 		fmt.Fprintf(&sections, "\nUsage: `%s`", cmd.UseLine())
@@ -137,7 +137,7 @@ func settingRow(flag *pflag.Flag) string {
 		names += ", `-" + flag.Shorthand + "`"
 	}
 	otherForms := ""
-	if flag.Name != "config" {
+	if flag.Name != "config" && flag.Value.Type() != "func" { // those are only flags
 		otherForms = "`" + config.Variable(flag.Name) + "`<br>`" + config.Key(flag.Name) + "`"
 	}
 	fallback := ""

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/config"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/lifecycle"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/adminapi"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/rotation"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/identity"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/status"
@@ -32,12 +33,14 @@ func newRotate() *cobra.Command {
 		Use:   "rotate",
 		Short: "Replace certificates, CAs and keys while the cluster runs",
 		Long: `Replace certificates, CAs and keys while the cluster runs. Run these commands on the server's machine, or in
-the sidecar container of a tenant's pod.
+the sidecar container of a tenant's pod. The cluster's admin can also run them from afar, with --kubeconfig,
+except to rotate etcd's CA or a CA of your own.
 
 The server carries out a rotation by itself, and resumes it after a restart. The command starts the rotation
 and shows its progress, so it is safe to interrupt. If you run it again, it shows the same rotation, and
 applies any new options to it. A rotation can't be cancelled.`,
 		Example: `  nacelle rotate certs
+  nacelle rotate encryption-key --kubeconfig tenant.kubeconfig
   kubectl exec tenant-0 -c sidecar -- nacelle rotate ca`,
 	}
 	group.AddCommand(
@@ -110,7 +113,7 @@ func newRotateKind(kind identity.Kind, cmd *cobra.Command) *cobra.Command {
 	var caFiles rotation.CAFiles
 	var wait bool
 	request := rotation.Request{Kind: kind}
-	return withSettings(cmd, "", func(set *config.Set) {
+	withSettings(cmd, "", func(set *config.Set) {
 		if slices.Contains(kind.Phases(), identity.Overlap) {
 			config.Value(set, &request.Overlap, "overlap", "",
 				"`duration` for which old and new are both valid; restart programs that read a CA or token only once in this time "+
@@ -134,6 +137,13 @@ func newRotateKind(kind identity.Kind, cmd *cobra.Command) *cobra.Command {
 			"show progress until the rotation ends, or until all that is left is a wait of over 10 minutes")
 		srv.declareLocal(set)
 	}, func(cmd *cobra.Command, _ []string) (err error) {
+		if srv.kubeconfig != "" {
+			if caFiles != (rotation.CAFiles{}) {
+				return errors.New("--ca-cert and --ca-key don't work with --kubeconfig, because the API takes no CA's key\n" +
+					"Ask whoever runs the server to rotate it there")
+			}
+			return rotateFromAfar(cmd, srv, request, wait)
+		}
 		request.CA, err = caFiles.Read(cmd.InOrStdin())
 		if err != nil {
 			return err
@@ -153,32 +163,46 @@ func newRotateKind(kind identity.Kind, cmd *cobra.Command) *cobra.Command {
 			return nil
 		}
 		return srv.withClient(func(client kubernetes.Interface) error {
-			return followRotation(cmd.Context(), client, kind, answer.RotationID, cmd.ErrOrStderr())
+			return followRotation(cmd.Context(), kind, cmd.ErrOrStderr(), func() (adminapi.Progress, error) {
+				report, err := status.Fetch(cmd.Context(), client)
+				i := slices.IndexFunc(report.Rotations, func(r status.Rotation) bool { return r.ID == answer.RotationID })
+				if i < 0 {
+					return adminapi.Progress{Ended: true}, err
+				}
+				return adminapi.Progress{Running: &report.Rotations[i]}, nil
+			})
 		})
 	})
+	srv.declareKubeconfigFlag(cmd)
+	return cmd
 }
 
-// followRotation prints the progress of the rotation with the given ID, until it ends or only has a long wait left.
-func followRotation(ctx context.Context, client kubernetes.Interface, kind identity.Kind, id string, progress io.Writer) error {
-	const goesOn = "The rotation goes on by itself; see `nacelle status`"
+const goesOn = "The rotation goes on by itself; see `nacelle status`"
+
+// followRotation prints the progress that poll reports, until the rotation ends or only has a long wait left.
+func followRotation(ctx context.Context, kind identity.Kind, progress io.Writer, poll func() (adminapi.Progress, error)) error {
 	var lastLine string
 	skipHint := "\n  To continue without a node that doesn't catch up: nacelle rotate ca --skip-node NAME"
 	lastAnswer := time.Now()
 	for lifecycle.Sleep(ctx, 250*time.Millisecond) {
-		report, err := status.Fetch(ctx, client)
-		if err != nil {
+		found, err := poll()
+		if err == nil && found == (adminapi.Progress{}) {
+			err = errors.New("the replica that answers hasn't heard of the rotation")
+		}
+		if errors.Is(err, errLockedOut) {
+			return err
+		} else if err != nil {
 			if time.Since(lastAnswer) > unreachableTimeout {
 				return fmt.Errorf("%w\nThe rotation continues when the server is back", err)
 			}
 			continue
 		}
 		lastAnswer = time.Now()
-		i := slices.IndexFunc(report.Rotations, func(r status.Rotation) bool { return r.ID == id })
-		if i < 0 {
+		if found.Ended {
 			fmt.Fprintf(progress, "The rotation of %s has ended%s\n", kind, afterRotation[kind])
 			return nil
 		}
-		current := report.Rotations[i]
+		current := found.Running
 		if time.Until(current.Until) > maxScheduledWait && len(current.Nodes) == 0 {
 			fmt.Fprintln(progress, current.Text()+goesOn)
 			return nil

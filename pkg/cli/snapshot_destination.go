@@ -30,6 +30,22 @@ func (d *backupDestination) declare(set *config.Set) {
 // open checks location and the encryption settings, so that a mistake is reported before any work is done. It returns
 // a function that writes a backup to location.
 func (d *backupDestination) open(cmd *cobra.Command, location string) (func(backup.Contents) error, error) {
+	write, err := d.openForFile(cmd, location)
+	return func(contents backup.Contents) error {
+		contents.Database = io.TeeReader(contents.Database, backup.NewProgress(cmd.ErrOrStderr(), "Saving", contents.DatabaseSize))
+		return write(contents)
+	}, err
+}
+
+// backupFile is a backup.Contents or a backup.Download.
+type backupFile interface {
+	Name(reason backup.Reason, encrypted bool) string
+	Write(io.Writer, []age.Recipient) error
+	Stream([]age.Recipient) io.ReadCloser
+}
+
+// openForFile is like open, for a backup that reports its own progress.
+func (d *backupDestination) openForFile(cmd *cobra.Command, location string) (func(backupFile) error, error) {
 	toStdout := location == "-"
 	if toStdout && term.IsTerminal(int(os.Stdout.Fd())) {
 		return nil, errors.New("the standard output is a terminal, which would corrupt the backup\n" +
@@ -51,8 +67,7 @@ func (d *backupDestination) open(cmd *cobra.Command, location string) (func(back
 	if toS3 && len(recipients) == 0 && !d.S3Unencrypted {
 		return nil, backupconfig.ErrUnencrypted
 	}
-	return func(contents backup.Contents) error {
-		contents.Database = io.TeeReader(contents.Database, backup.NewProgress(cmd.ErrOrStderr(), "Saving", contents.DatabaseSize))
+	return func(contents backupFile) error {
 		if toStdout {
 			return contents.Write(cmd.OutOrStdout(), recipients)
 		}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
@@ -42,6 +43,19 @@ func (t *target) declare(set *config.Set) {
 	t.declareLocal(set)
 	config.Value(set, &t.kubeconfig, "kubeconfig", "",
 		"kubeconfig `file` with which to reach a remote server, instead of finding a local one by its data directory", config.Path)
+}
+
+// declareKubeconfigFlag adds --kubeconfig to a command that has called declareLocal. It is only a flag, and has no variable:
+// scripts that set NACELLE_KUBECONFIG for other commands rely on this one acting on the local server.
+func (t *target) declareKubeconfigFlag(cmd *cobra.Command) {
+	usage := "kubeconfig `file` with which to reach a remote server; this command doesn't take it from NACELLE_KUBECONFIG"
+	cmd.Flags().Func("kubeconfig", usage, func(text string) (err error) {
+		if text == "" {
+			return errors.New("want the name of a file")
+		}
+		t.kubeconfig, err = config.Path(text)
+		return err
+	})
 }
 
 // read reads one of the server's files. If the file is missing or not readable, the error tells the user what to do.

@@ -172,6 +172,9 @@ backups:
   space: ""
   # Makes each replica take a backup before a new version of Nacelle first opens its data.
   beforeUpgrade: true
+  # Lets the tenant's admin save a backup with `nacelle snapshot save --kubeconfig`. That gives the admin the tenant's CAs
+  # and keys, including the key of a CA from ca.secretName.
+  allowRemote: false
   # Lists more age public keys to encrypt backups to. The private key of any of them can decrypt a backup.
   recipients: []
   s3:

@@ -119,6 +119,7 @@ labels:
 {{- if $cluster.metricsServer }}{{ $_ := set $env "NACELLE_METRICS_SERVER" "true" }}{{ end }}
 {{- if $cluster.localStorage }}{{ $_ := set $env "NACELLE_LOCAL_STORAGE" "true" }}{{ end }}
 {{- if $cluster.nodeLoadBalancer }}{{ $_ := set $env "NACELLE_NODE_LOAD_BALANCER" "true" }}{{ end }}
+{{- if ($values.backups).allowRemote }}{{ $_ := set $env "NACELLE_SNAPSHOT_ALLOW_REMOTE" "true" }}{{ end }}
 {{- if eq (toString $cluster.workerUpgrades) "auto" }}{{ $_ := set $env "NACELLE_WORKER_UPGRADES" "auto" }}{{ end }}
 {{- $atATime := int $cluster.workerMaxUnavailable }}
 {{- if gt $atATime 1 }}{{ $_ := set $env "NACELLE_WORKER_MAX_UNAVAILABLE" (toString $atATime) }}{{ end }}

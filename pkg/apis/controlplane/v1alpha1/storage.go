@@ -25,6 +25,9 @@ type Backups struct {
 	Space Size `json:"space,omitempty"`
 	// Takes a backup before a new version first opens the data. The default is true.
 	BeforeUpgrade *bool `json:"beforeUpgrade,omitempty"`
+	// Lets the tenant's admin save a backup with `nacelle snapshot save --kubeconfig`. That gives the admin the tenant's CAs
+	// and keys, including the key of a CA from ca.secretName.
+	AllowRemote bool `json:"allowRemote,omitempty"`
 	// Additional age public keys to encrypt backups to.
 	// +kubebuilder:validation:items:Pattern=`^age1[a-z0-9]{58}$`
 	Recipients []string `json:"recipients,omitempty"`

@@ -2,6 +2,7 @@ package pki
 
 import (
 	"bytes"
+	"crypto"
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -38,7 +39,18 @@ func (ca CA) Issue(spec Spec, now time.Time) (Leaf, error) {
 	if err != nil {
 		return Leaf{}, err
 	}
+	leaf, err := ca.Certify(spec, key.Public(), now)
+	if err != nil {
+		return Leaf{}, err
+	}
+	leaf.KeyPEM, err = EncodeKey(key)
+	return leaf, err
+}
+
+// Certify signs a certificate for a public key. The result has no private key.
+func (ca CA) Certify(spec Spec, key crypto.PublicKey, now time.Time) (Leaf, error) {
 	template := &x509.Certificate{
+		SerialNumber:          newSerial(now),
 		Subject:               pkix.Name{CommonName: spec.User, Organization: spec.Groups},
 		NotBefore:             now.Add(-leafBackdate),
 		NotAfter:              now.Add(spec.Lifetime),
@@ -54,7 +66,7 @@ func (ca CA) Issue(spec Spec, now time.Time) (Leaf, error) {
 			template.DNSNames = append(template.DNSNames, name)
 		}
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, ca.Cert, key.Public(), ca.Key)
+	der, err := x509.CreateCertificate(rand.Reader, template, ca.Cert, key, ca.Key)
 	if err != nil {
 		return Leaf{}, err
 	}
@@ -62,8 +74,7 @@ func (ca CA) Issue(spec Spec, now time.Time) (Leaf, error) {
 	if err != nil {
 		return Leaf{}, err
 	}
-	keyPEM, err := EncodeKey(key)
-	return Leaf{cert, ca.chainOf(cert), keyPEM}, err
+	return Leaf{Cert: cert, CertPEM: ca.chainOf(cert)}, nil
 }
 
 // chainOf returns cert as PEM. It appends the intermediate CAs to a serving certificate, for clients that trust only

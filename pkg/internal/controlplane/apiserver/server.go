@@ -54,6 +54,8 @@ type Wiring struct {
 	Admission func(informers.SharedInformerFactory) admission.Interface
 	// Handlers serve extra paths, behind authentication and authorization and with no time limit.
 	Handlers map[string]http.Handler
+	// Filter, if set, wraps the handling of every request from the network. It comes before authentication.
+	Filter func(http.Handler) http.Handler
 	// Gates are extra readiness checks for /readyz.
 	Gates []*lifecycle.Gate
 	// Components returns the health of "scheduler" and of "controller-manager", for componentstatuses.
@@ -121,7 +123,11 @@ func (s *Server) serve(ctx context.Context, wiring Wiring, built chan<- struct{}
 		return err
 	}
 	api := chain.aggregator.Handler.FullHandlerChain
-	chain.aggregator.Handler.FullHandlerChain = watchcache.WithAbort(holdUntil(s.working, s.credentials.admins.rejectRevoked(api)))
+	filtered := s.credentials.admins.rejectRevoked(api)
+	if wiring.Filter != nil {
+		filtered = wiring.Filter(filtered)
+	}
+	chain.aggregator.Handler.FullHandlerChain = watchcache.WithAbort(holdUntil(s.working, filtered))
 	s.inProcess.Open(api)
 	s.loopback = chain.aggregator.LoopbackClientConfig
 	client, err := discovery.NewDiscoveryClientForConfig(s.loopback)

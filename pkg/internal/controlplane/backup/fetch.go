@@ -22,23 +22,7 @@ const serverIdleTimeout = 2 * time.Minute
 // it as OpenDatabase.
 func DatabaseDownloader(client kubernetes.Interface) func(context.Context) (io.ReadCloser, int64, error) {
 	return func(ctx context.Context) (io.ReadCloser, int64, error) {
-		api := client.Discovery().RESTClient()
-		// The client's timeout covers an entire request, which is too short for a large database. Use an idle timeout
-		// instead.
-		httpClient := *api.(*rest.RESTClient).Client
-		httpClient.Timeout = 0
-		ctx, cancel := context.WithCancelCause(ctx)
-		idleTimer := time.AfterFunc(serverIdleTimeout, func() {
-			cancel(fmt.Errorf("the server has sent nothing for %s",
-				serverIdleTimeout))
-		})
-		url := api.Get().AbsPath(cluster.DatabasePath).Timeout(0).URL()
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url.String(), nil)
-		if err != nil {
-			return nil, 0, err
-		}
-		response, err := httpClient.Do(request) //nolint:bodyclose // the caller closes it
-		idleTimer.Stop()
+		response, err := Fetch(ctx, client, http.MethodGet, cluster.DatabasePath) //nolint:bodyclose // the caller closes it
 		if err != nil {
 			return nil, 0, err
 		}
@@ -48,8 +32,29 @@ func DatabaseDownloader(client kubernetes.Interface) func(context.Context) (io.R
 			return nil, 0, fmt.Errorf("the server did not send its database: %s: %s\nSee `nacelle status`",
 				response.Status, strings.TrimSpace(string(reason)))
 		}
-		return databaseStream{response.Body, idleTimer}, response.ContentLength, nil
+		return response.Body, response.ContentLength, nil
 	}
+}
+
+// Fetch sends a request to the server's API whose response may take any time, as long as data keeps arriving.
+func Fetch(ctx context.Context, client kubernetes.Interface, method, path string) (*http.Response, error) {
+	api := client.Discovery().RESTClient()
+	// The client's timeout covers an entire request, which is too short for a large database. Use an idle timeout instead.
+	httpClient := *api.(*rest.RESTClient).Client
+	httpClient.Timeout = 0
+	ctx, cancel := context.WithCancelCause(ctx)
+	idleTimer := time.AfterFunc(serverIdleTimeout, func() { cancel(fmt.Errorf("the server has sent nothing for %s", serverIdleTimeout)) })
+	defer idleTimer.Stop()
+	request, err := http.NewRequestWithContext(ctx, method, api.Get().AbsPath(path).Timeout(0).URL().String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := httpClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	response.Body = databaseStream{response.Body, idleTimer}
+	return response, nil
 }
 
 // databaseStream is a download that is cancelled if one read takes longer than serverIdleTimeout.

@@ -29,6 +29,22 @@ func (c Contents) Write(out io.Writer, recipients []age.Recipient) error {
 	if c.DatabaseSize+sha256.Size > maxDatabase {
 		return fmt.Errorf("the database has %s, and a backup holds at most %s", Bytes(c.DatabaseSize), Bytes(maxDatabase))
 	}
+	return writeEncrypted(out, recipients, func(plain io.Writer) error {
+		compressed, _ := gzip.NewWriterLevel(plain, gzip.BestSpeed) // fails only for an invalid level
+		archive := &archiveWriter{tar: tar.NewWriter(compressed), time: c.Manifest.TakenAt}
+		if err := c.writeFiles(archive); err != nil {
+			return err // leave out the trailers, so that no reader mistakes the output for a complete backup
+		}
+		if err := archive.tar.Close(); err != nil {
+			return err
+		}
+		return compressed.Close()
+	})
+}
+
+// writeEncrypted passes what write writes on to out, and encrypts it if there are recipients. If write fails, the output
+// is left incomplete.
+func writeEncrypted(out io.Writer, recipients []age.Recipient, write func(plain io.Writer) error) error {
 	buffered := bufio.NewWriterSize(out, 256<<10)
 	var plain io.Writer = buffered
 	finishEncryption := func() error { return nil }
@@ -39,23 +55,23 @@ func (c Contents) Write(out io.Writer, recipients []age.Recipient) error {
 		}
 		plain, finishEncryption = encrypted, encrypted.Close
 	}
-	compressed, _ := gzip.NewWriterLevel(plain, gzip.BestSpeed) // fails only for an invalid level
-	archive := &archiveWriter{tar: tar.NewWriter(compressed), time: c.Manifest.TakenAt}
-	if err := c.writeFiles(archive); err != nil {
-		return err // leave out the trailers, so that no reader mistakes the output for a complete backup
+	if err := write(plain); err != nil {
+		return err
 	}
-	for _, finish := range []func() error{archive.tar.Close, compressed.Close, finishEncryption, buffered.Flush} {
-		if err := finish(); err != nil {
-			return err
-		}
+	if err := finishEncryption(); err != nil {
+		return err
 	}
-	return nil
+	return buffered.Flush()
 }
 
 // Stream returns a reader of what Write would write. Closing the reader stops the writing.
 func (c Contents) Stream(recipients []age.Recipient) io.ReadCloser {
+	return streamOf(c.Write, recipients)
+}
+
+func streamOf(write func(io.Writer, []age.Recipient) error, recipients []age.Recipient) io.ReadCloser {
 	reader, writer := io.Pipe()
-	go func() { writer.CloseWithError(c.Write(writer, recipients)) }()
+	go func() { writer.CloseWithError(write(writer, recipients)) }()
 	return reader
 }
 

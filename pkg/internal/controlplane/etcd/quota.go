@@ -23,6 +23,7 @@ const (
 // essentialPrefixes are the keys that the control plane must write in order to start and to hold its lease.
 var essentialPrefixes = []string{
 	compactedKey, "/registry/leases/kube-system/", "/registry/masterleases/", "/registry/peerserverleases/", "/registry/ranges/",
+	RevocationsKey, // so that a user who has filled the storage can be revoked
 }
 
 // enforceQuota returns the interceptor that checks each request of a client against the quota and the free disk space.

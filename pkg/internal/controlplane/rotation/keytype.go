@@ -11,10 +11,11 @@ import (
 // DeclareKeyType adds --service-account-key-type to set. use ends the help text, and says which key the setting applies to.
 func DeclareKeyType(set *config.Set, target *identity.KeyType, use string) {
 	usage := "`type` of the key that signs service-account tokens, ecdsa (ES256) or rsa (RS256), " + use
-	config.Value(set, target, "service-account-key-type", "", usage, parseKeyType)
+	config.Value(set, target, "service-account-key-type", "", usage, ParseKeyType)
 }
 
-func parseKeyType(text string) (identity.KeyType, error) {
+// ParseKeyType parses the type of a service-account key.
+func ParseKeyType(text string) (identity.KeyType, error) {
 	word, err := config.OneOf(string(identity.ECDSA), string(identity.RSA))(text)
 	return identity.KeyType(word), err
 }

@@ -30,6 +30,8 @@ type Request struct {
 	CA        SuppliedCA     `json:"ca,omitzero"`
 	// KeyType is the type of the new service-account key. If it is empty, the server's setting decides.
 	KeyType identity.KeyType `json:"keyType,omitempty"`
+	// Remote is set for a request that came through the API, which may ask for less than one from the server's machine.
+	Remote bool `json:"remote,omitempty"`
 	// Expires is when the command stops waiting. After that the request is discarded, so that it can't take effect at a later start.
 	Expires time.Time `json:"expires"`
 }
@@ -47,6 +49,11 @@ type Inputs struct {
 
 // Apply changes id as the request asks, and returns the running rotation. An error means that the request is refused.
 func (r Request) Apply(id *identity.Identity, inputs Inputs) (*identity.Rotation, error) {
+	if r.Remote {
+		if err := r.checkRemote(id, inputs); err != nil {
+			return nil, err
+		}
+	}
 	running := id.Rotation(r.Kind)
 	var err error
 	// These two kinds keep no old key, so they can begin again at any time. Revoking a second leak must not wait for the first.

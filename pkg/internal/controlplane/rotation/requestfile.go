@@ -15,8 +15,8 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/identity"
 )
 
-// `nacelle rotate` sends its request through a file in the run directory, and not through the API. Only the sidecar can
-// write the identity, and someone with a leaked admin kubeconfig must not be able to replace the CA.
+// A request reaches the sidecar through a file in the run directory, because only the sidecar can write the identity.
+// `nacelle rotate` writes that file, or with --kubeconfig asks the server to.
 
 const answerTimeout = time.Minute
 
@@ -25,6 +25,8 @@ type Answer struct {
 	RequestID string `json:"requestID"`
 	// RotationID identifies the rotation that the request began or changed.
 	RotationID string `json:"rotationID,omitempty"`
+	// Generation is the identity's generation after the request. A replica with an earlier one hasn't heard of it yet.
+	Generation int64 `json:"generation,omitempty"`
 	// Refusal is the error, if the request was refused.
 	Refusal string `json:"refusal,omitempty"`
 }
@@ -78,7 +80,7 @@ func HandleRequest(ctx context.Context, run rundir.Dir, store identity.Store, in
 		return noAnswer, nil
 	}
 	answer := Answer{RequestID: request.ID}
-	_, refusal := identity.Update(ctx, store, func(id *identity.Identity) (bool, error) {
+	updated, refusal := identity.Update(ctx, store, func(id *identity.Identity) (bool, error) {
 		running, err := request.Apply(id, inputs)
 		if err == nil {
 			answer.RotationID = running.ID
@@ -87,6 +89,8 @@ func HandleRequest(ctx context.Context, run rundir.Dir, store identity.Store, in
 	})
 	if refusal != nil {
 		answer.Refusal = refusal.Error()
+	} else {
+		answer.Generation = updated.Generation
 	}
 	return func() error { return rundir.WriteJSON(run, rundir.RotationAnswer, answer) }, nil
 }

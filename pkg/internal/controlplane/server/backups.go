@@ -87,7 +87,7 @@ func upgradeBackupError(cause error) error {
 }
 
 // serveDatabase sends etcd's database to `nacelle snapshot save`, which reads the rest of a backup from the run directory.
-// The identity is never sent over the API, because an admin who had its keys could no longer be revoked.
+// Only a holder of the identity may call it; see addAdminHandlers.
 func (s *server) serveDatabase(w http.ResponseWriter, r *http.Request) {
 	database, size, err := s.etcd.OpenDatabase(r.Context())
 	if err != nil {

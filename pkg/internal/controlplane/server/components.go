@@ -49,6 +49,7 @@ func (s *server) components(ctx context.Context) []lifecycle.Component {
 	return []lifecycle.Component{
 		s.wiring.beforeEtcd,
 		reloader.recordEtcdCAsBefore(s.wiring.etcd),
+		{Name: "revocations", StopTimeout: 50 * time.Millisecond, Run: s.revocations.Run},
 		{Name: "kube-apiserver", StopTimeout: 2 * time.Second, Run: s.runAPI},
 		{Name: "API call log", StopTimeout: 200 * time.Millisecond, Run: readyAtOnce(s.apiCalls.run)},
 		{Name: "credentials", StopTimeout: 50 * time.Millisecond, Run: readyAtOnce(reloader.run)},
@@ -84,6 +85,7 @@ func printHeldWarningsIfSlow(ctx context.Context) (cancel func()) {
 func (s *server) runAPI(ctx context.Context, ready func()) error {
 	connections := s.apiWiring()
 	connections.Handlers = s.apiHandlers()
+	connections.Filter = s.revocations.Enforce
 	connections.Gates = s.gates()
 	connections.Components = s.componentStatuses
 	connections.OnAPICall = s.apiCalls.add
@@ -114,6 +116,7 @@ func (s *server) apiHandlers() map[string]http.Handler {
 		handlers[cluster.TunnelPath] = s.hub
 	}
 	maps.Copy(handlers, s.wiring.handlers)
+	s.addAdminHandlers(handlers)
 	return handlers
 }
 

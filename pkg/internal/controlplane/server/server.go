@@ -16,6 +16,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/version"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/apiserver"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/kubeflags"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/revocation"
 )
 
 // Run serves until ctx ends. It finds everything that can be wrong with the settings or the data directory before it
@@ -74,6 +75,8 @@ type server struct {
 	// notDraining closes when the server begins to stop.
 	notDraining *lifecycle.Gate
 
+	revocations *revocation.Store
+
 	apiCalls  *apiCallLog
 	migration *storageMigration
 	// nextGateProblems returns why the next version of Kubernetes would refuse the feature gates. Upstream logs warnings
@@ -92,6 +95,7 @@ func newServer(core *core, mode mode, began time.Time) *server {
 		started:        lifecycle.NewGate("started"),
 		sidecarSettled: lifecycle.NewGate("sidecar"),
 		notDraining:    notDraining,
+		revocations:    revocation.NewStore(core.etcd),
 
 		apiCalls:         newAPICallLog(core.etcd, began, core.plan.Previous),
 		migration:        &storageMigration{core: core, needed: lifecycle.NewTrigger()},

@@ -119,6 +119,7 @@ func (s *server) warnings() []string {
 	return append([]string{}, slices.Concat(
 		s.storageWarnings(),
 		s.credentialWarnings(),
+		s.revocations.Warnings(),
 		s.config.restoredFlagWarnings(),
 		s.backupWarnings(),
 		s.flagWarnings(),

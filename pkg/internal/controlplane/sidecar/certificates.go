@@ -37,7 +37,7 @@ func certificatesFor(id *identity.Identity, observed observation) []certificate 
 		{"front-proxy-client", rundir.FrontProxy, id.FrontProxyCAs.Active(), pki.Spec{User: cluster.FrontProxyUser}},
 		{"etcd-server", rundir.EtcdServer, id.EtcdCAs.Active(), pki.Spec{User: "etcd", Names: etcdNames}},
 		{"etcd-client", rundir.EtcdClient, id.EtcdCAs.Active(), pki.Spec{User: "kube-apiserver-etcd-client"}},
-		{"admin-kubeconfig", rundir.Admin, id.UserCA(), pki.Spec{User: "admin", Groups: []string{id.Admin.Group}}},
+		{"admin-kubeconfig", rundir.Admin, id.UserCA(), pki.Spec{User: cluster.AdminUser, Groups: []string{id.Admin.Group}}},
 		// These two bypass RBAC, because they must work when it is empty or broken. They never leave the server's machine.
 		{"sidecar", rundir.Sidecar, id.ClusterCAs.Active(), pki.Spec{User: "nacelle:sidecar", Groups: masters}},
 		{"cli-kubeconfig", rundir.CommandLine, id.ClusterCAs.Active(), pki.Spec{User: "nacelle:cli", Groups: masters}},

@@ -52,7 +52,7 @@ type Source struct {
 	fenced bool
 }
 
-// Handlers returns the HTTP handlers of the move protocol by path. The caller must restrict them to admins.
+// Handlers returns the HTTP handlers of the move protocol by path. The caller must restrict who may call them.
 func (s *Source) Handlers() map[string]http.Handler {
 	handler := func(serve func(http.ResponseWriter, *http.Request) error) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -38,6 +38,8 @@ type ScheduleConfig struct {
 	Space         int64
 	URL           S3URL
 	BeforeUpgrade bool
+	// AllowRemote lets the cluster's admin take a backup through the API.
+	AllowRemote bool
 }
 
 // Declare adds the settings to set.
@@ -48,6 +50,8 @@ func (c *ScheduleConfig) Declare(set *config.Set) {
 	config.Value(set, &c.Space, "snapshot-space", "",
 		"largest total `size` of the backups on disk (default: a quarter of the volume)", config.Size("1Ki"))
 	config.Bool(set, &c.BeforeUpgrade, "snapshot-before-upgrade", true, "take a backup before a new version first opens the data")
+	config.Bool(set, &c.AllowRemote, "snapshot-allow-remote", false,
+		"let the cluster's admin save a backup with --kubeconfig, which gives the admin the cluster's CAs and keys")
 	DeclareURL(set, &c.URL)
 	c.SaveConfig.Declare(set)
 }

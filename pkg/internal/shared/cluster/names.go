@@ -26,6 +26,10 @@ const (
 	BinaryInfoPath    = "/nacelle/v1/binary-info"
 	InstallScriptPath = "/nacelle/v1/install.sh"
 	DatabasePath      = "/nacelle/v1/database"
+	SnapshotPath      = "/nacelle/v1/snapshot"
+	KubeconfigPath    = "/nacelle/v1/kubeconfig"
+	RevocationsPath   = "/nacelle/v1/revocations"
+	RotatePathPrefix  = "/nacelle/v1/rotate/" // followed by the kind of rotation
 )
 
 // JoinedLabel marks the nodes that were joined with `nacelle join`. Their agent runs directly on the machine, so the

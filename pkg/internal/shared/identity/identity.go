@@ -137,7 +137,7 @@ func New(now time.Time) (*Identity, error) {
 	return id, err
 }
 
-func newAdminGroup() string { return "nacelle:admins:" + randomName(8) }
+func newAdminGroup() string { return cluster.AdminGroupPrefix + randomName(8) }
 
 func randomName(length int) string { return strings.ToLower(rand.Text()[:length]) }
 
