@@ -118,7 +118,7 @@ replicas: build lab-tools ## Test three replicas under every kind of fault; RUN 
 	$(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 60m -v -run '$(RUN)' ./test/e2e/replicas
 
 backups: build lab-tools s3-server ## Restore a tenant in place, and a database of a gibibyte
-	$(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 60m -v -run 'Gibibyte|InPlace' ./test/server ./test/e2e/backups
+	$(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 60m -v -run 'Gibibyte|InPlace|StalledBackup' ./test/server ./test/e2e/backups
 
 rotation: build lab-tools ## Rotate every credential under load, and while killing the server; RUN picks tests
 	$(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 90m -v -run '$(RUN)' ./test/e2e/rotation

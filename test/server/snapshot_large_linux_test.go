@@ -61,7 +61,7 @@ func wantLittleMemory(t *testing.T, s *localserver.Server, args ...string) {
 // The data is random, and bypasses the API server: a gibibyte in its caches would hide the growth that is measured.
 func TestGibibyteSavesAndRestoresInLittleMemory(t *testing.T) {
 	const records = 1024
-	s := localserver.Start(t, "--storage-quota", "4Gi", "--snapshot-interval", "0")
+	s := localserver.Start(t, "--storage-quota", "4Gi", "--snapshot-interval", "0", "--snapshot-allow-remote")
 	createSecret(t, s.Admin(t), "kept", "beside a gibibyte")
 	client, value := etcdClient(t, s), make([]byte, 1<<20)
 	for i := range records {
@@ -86,4 +86,5 @@ func TestGibibyteSavesAndRestoresInLittleMemory(t *testing.T) {
 	must(t, unless(found.Count == records, "%d records were restored", found.Count))
 	// This server's heap is small, since it has written nothing.
 	wantLittleMemory(t, s, save...)
+	wantLittleMemory(t, s, append(save, "--kubeconfig", s.Kubeconfig())...)
 }

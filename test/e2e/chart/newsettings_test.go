@@ -24,6 +24,7 @@ func TestTemplatePassesNewSettingsAsVariables(t *testing.T) {
 		"cluster: {networkPolicy: false}":       {Name: "NACELLE_NETWORK_POLICY", Value: "false"},
 		"cluster: {metricsServer: true}":        {Name: "NACELLE_METRICS_SERVER", Value: "true"},
 		"cluster: {localStorage: true}":         {Name: "NACELLE_LOCAL_STORAGE", Value: "true"},
+		"backups: {allowRemote: true}":          {Name: "NACELLE_SNAPSHOT_ALLOW_REMOTE", Value: "true"},
 		"cluster: {nodeLoadBalancer: true}":     {Name: "NACELLE_NODE_LOAD_BALANCER", Value: "true"},
 	} {
 		changed := acme(values).render(t)

@@ -14,7 +14,7 @@ import (
 
 // TestScalingAndRecoveringWithAWorker scales a tenant up and down, kills a replica, and recovers from a lost quorum.
 func TestScalingAndRecoveringWithAWorker(t *testing.T) {
-	f := start(t, 1)
+	f := start(t, 1, "--set", "backups.allowRemote=true")
 	f.JoinWorker(f.Hosting.Machine("worker", lab.Behind(f.Hosting.Lab.NAT("nat"))))
 	f.RunPods(rig.WebPod("web", "worker"))
 	first := f.Pod(0).UID
@@ -22,6 +22,7 @@ func TestScalingAndRecoveringWithAWorker(t *testing.T) {
 
 	f.scale(3)
 	f.checkLogsThroughEveryReplica()
+	f.checkTheAdminsWorkFromAfar()
 	f.scale(1)
 	f.AwaitLogsAndExec("web")
 	f.scale(3) // on the volumes that were left over

@@ -1,0 +1,150 @@
+package server
+
+import (
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"filippo.io/age"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nacelle-k8s/nacelle/test/localserver"
+	"github.com/nacelle-k8s/nacelle/test/want"
+)
+
+// fillWithRandomData makes a backup larger than all the buffers between the server and the command's output.
+func fillWithRandomData(t *testing.T, s *localserver.Server) {
+	t.Helper()
+	data := make([]byte, 1000<<10)
+	for i := range 16 {
+		rand.Read(data)
+		filler := &corev1.ConfigMap{ObjectMeta: named(fmt.Sprint("filler-", i)), BinaryData: map[string][]byte{"key": data}}
+		_, err := s.Admin(t).CoreV1().ConfigMaps("default").Create(t.Context(), filler, create)
+		must(t, err)
+	}
+}
+
+// cuttingProxy returns the address of a proxy on loopback, which closes each connection after the server has sent limit bytes.
+func cuttingProxy(t *testing.T, server string, limit int64) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { must(t, listener.Close()) })
+	forward := func(client net.Conn) {
+		defer client.Close()
+		backend, err := net.Dial("tcp", server)
+		if err != nil {
+			return
+		}
+		defer backend.Close()
+		go func() { _, _ = io.Copy(backend, client) }()
+		_, _ = io.CopyN(client, backend, limit)
+	}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go forward(client)
+		}
+	}()
+	return listener.Addr().String()
+}
+
+// beginSlowSave starts a save to standard output, and returns once that has begun. It stalls until finish is called.
+func beginSlowSave(t *testing.T, a afar) (finish func() (backup string, err error)) {
+	t.Helper()
+	cmd := a.Command(t, "snapshot", "save", "-", "--kubeconfig", "admin")
+	var progress strings.Builder
+	cmd.Stderr = &progress
+	output, err := cmd.StdoutPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	first := make([]byte, 1)
+	if _, err := io.ReadFull(output, first); err != nil {
+		t.Fatal(cmd.Wait(), progress.String())
+	}
+	return func() (string, error) {
+		rest, err := io.ReadAll(output)
+		must(t, err)
+		if err := cmd.Wait(); err != nil {
+			return "", fmt.Errorf("%w: %s", err, progress.String())
+		}
+		return string(first) + string(rest), nil
+	}
+}
+
+// awaitSaved repeats a save while the server is still ending an earlier one.
+func awaitSaved(t *testing.T, a afar, kubeconfig, args string) (result localserver.Result) {
+	t.Helper()
+	eventually(t, "the earlier backup to end", func() error {
+		result = a.as(t, kubeconfig, "snapshot save "+args)
+		return unless(!strings.Contains(result.Stderr, "already sending"), "%s", result.Stderr)
+	})
+	return result
+}
+
+func TestSnapshotsFromAfar(t *testing.T) {
+	t.Parallel()
+	const requestTimeout = 10 * time.Second // the command's own, and this server's
+	a := startWithAfar(t, "--snapshot-allow-remote", "--apiserver-arg=request-timeout="+requestTimeout.String())
+	s := a.server
+	createSecret(t, s.Admin(t), "kept", "saved from afar")
+	fillWithRandomData(t, s)
+	key, err := age.GenerateX25519Identity()
+	must(t, err)
+	a.WriteFile(t, "key", key.String())
+	toKey := " --snapshot-recipient " + key.Recipient().String()
+	hostKey := strings.TrimSpace(s.Nacelle(t, "snapshot", "key").OK(t))
+
+	t.Run("one at a time, for longer than a request may take, and without the backup key", func(t *testing.T) {
+		finish := beginSlowSave(t, a)
+		timeoutsHavePassed := time.After(requestTimeout + time.Second)
+		wantRefusal(t, a.as(t, "admin", "snapshot save second"), "already sending a backup")
+		<-timeoutsHavePassed
+		backup, err := finish()
+		must(t, err)
+		files := unpack(t, backup)
+		wantText(t, files["identity.json"], "clusterCAs")
+		for name, content := range files {
+			must(t, unless(!strings.Contains(content, hostKey), "%s holds the backup key", name))
+		}
+		a.awaitAudited(t, "admin post /nacelle/v1/snapshot 200")
+		wantText(t, s.Log(t), `"Sending a backup, with the cluster's keys" user="admin"`)
+	})
+	t.Run("a cut download leaves no file, and replaces none", func(t *testing.T) {
+		a.WriteFile(t, "cut", strings.ReplaceAll(readFile(t, a.Path("admin")), s.Address, cuttingProxy(t, s.Address, 2<<20)))
+		a.WriteFile(t, "earlier", "an earlier backup")
+		before := fingerprint(t, a.Dir)
+		for _, args := range []string{"new", "earlier" + toKey} {
+			wantFailure(t, awaitSaved(t, a, "cut", args), "was interrupted", "save again")
+		}
+		wantUnchanged(t, a.Dir, before)
+		piped := awaitSaved(t, a, "cut", "-")
+		want.Equal(t, piped.ExitCode, 1)
+		wantFailure(t, a.Run(t, "snapshot", "verify", a.WriteFile(t, "piped", piped.Stdout)), "the backup is truncated")
+	})
+	t.Run("an unencrypted backup is not sent to S3", func(t *testing.T) {
+		wantRefusal(t, a.as(t, "admin", "snapshot save s3://bucket/x --s3-endpoint http://127.0.0.1:1"), "must be encrypted")
+	})
+	t.Run("a backup is encrypted to the user's key, and restores", func(t *testing.T) {
+		must(t, os.Mkdir(a.Path("folder"), 0o700))
+		a.Own(t, a.Path("folder"))
+		saved := awaitSaved(t, a, "admin", "folder"+toKey)
+		file := strings.TrimSpace(saved.OK(t))
+		wantText(t, saved.Stderr, "Saving")
+		wantText(t, filepath.Base(file), "manual-", ".tar.gz.age")
+		admin := s.Admin(t)
+		s.Stop(t)
+
+		s.DataDir = s.Path("restored")
+		wantRefusal(t, s.Nacelle(t, "snapshot", "restore", a.Path(file)), "the backup is encrypted to a key")
+		s.Nacelle(t, "snapshot", "restore", a.Path(file), "--key-file", a.Path("key")).OK(t)
+		s.Start(t)
+		wantSecret(t, admin, "kept", "saved from afar")
+		newKey := strings.TrimSpace(s.Nacelle(t, "snapshot", "key").OK(t))
+		must(t, unless(strings.HasPrefix(newKey, "AGE-SECRET-KEY-") && newKey != hostKey, "the restored server has no key of its own"))
+	})
+}
