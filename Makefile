@@ -79,6 +79,8 @@ UNTUNED_SKIP += DamagedData.* EtcdBehindALink UpgradeFromFormat1
 # The sidecar's certificates, and its recovery from kills. TestRotatingInOneProcess still covers every rotation.
 UNTUNED_SKIP += OwnCAAtTheFirstStart AnIntermediateWithoutItsRoot ServingCertificateCoversEveryName .*RSAKey.*
 UNTUNED_SKIP += KillAtEveryPhase.* TheEncryptionKeyOutlasts.*
+# The admin's commands through the API. TestRevokingKubeconfigs still runs, because it ends watches.
+UNTUNED_SKIP += .*FromAfar.*
 SPACE := $(subst ,, )
 
 test-untuned: build ## Run the server's tests of behaviour with --tuning=false; RUN picks tests

@@ -28,8 +28,8 @@ var errLockedOut = errors.New("the rotation has ended this kubeconfig's access")
 
 // beforeRemoteRotation holds the warnings for the rotations that can lock out the user who starts them.
 var beforeRemoteRotation = map[identity.Kind]string{
-	identity.AdminAccess: "Every copy of the admin's kubeconfig stops working within seconds, and the API doesn't hand out the new one.\n" +
-		whereAdminIs + ".",
+	identity.AdminAccess: "Every copy of the admin's kubeconfig stops working within seconds, " +
+		"and the API doesn't hand out the new one.\n" + whereAdminIs + ".",
 	identity.CA: "Every kubeconfig from before this rotation stops working when the overlap ends. During the overlap, create users' " +
 		"kubeconfigs again, and fetch the admin's.\n" + whereAdminIs + ".",
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -236,7 +237,8 @@ func TestAdminFromAfar(t *testing.T) {
 
 func testNoBackupFromAfar(t *testing.T, a afar) {
 	s := a.server
-	wantRefusal(t, a.as(t, "admin", "snapshot save x"), "doesn't allow backups from afar", "--snapshot-allow-remote", "backups.allowRemote")
+	wantRefusal(t, a.as(t, "admin", "snapshot save x"),
+		"doesn't allow backups from afar", "--snapshot-allow-remote", "backups.allowRemote")
 	a.awaitAudited(t, "admin post /nacelle/v1/snapshot 403")
 
 	cli := pkix.Name{CommonName: "nacelle:cli", Organization: []string{"system:masters"}}
@@ -247,7 +249,7 @@ func testNoBackupFromAfar(t *testing.T, a afar) {
 	// The token gets this client past authentication, whatever its certificate is.
 	s.Kubectl(t, "create", "clusterrolebinding", "robot", "--clusterrole=cluster-admin", "--serviceaccount=default:default").OK(t)
 	foreign := authority.New(t, cli.CommonName, nil, func(cert *x509.Certificate) {
-		cert.Subject, cert.RawIssuer, cert.SerialNumber = cli, nil, certificateOf(t, s.Config(t)).SerialNumber
+		cert.Subject, cert.SerialNumber = cli, certificateOf(t, s.Config(t)).SerialNumber
 	})
 	selfSigned := rest.AnonymousClientConfig(s.Config(t))
 	selfSigned.CertData, selfSigned.KeyData = []byte(foreign.CertPEM), []byte(foreign.KeyPEM)
@@ -275,7 +277,15 @@ func writePlainKubeconfig(t *testing.T, home *localserver.Sandbox, server string
 // TestCommandsFromAfarWithAnOlderServer uses a mock, which responds as Kubernetes does to a path that it doesn't know.
 func TestCommandsFromAfarWithAnOlderServer(t *testing.T) {
 	t.Parallel()
-	older := httptest.NewServer(http.NotFoundHandler())
+	older := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/nacelle/v1/kubeconfig" {
+			body, _ := io.ReadAll(r.Body)
+			if block, rest := pem.Decode(body); block == nil || block.Type != "PUBLIC KEY" || len(rest) > 0 {
+				t.Error("the command sent something other than a public key")
+			}
+		}
+		http.NotFound(w, r)
+	}))
 	t.Cleanup(older.Close)
 	a := afar{Sandbox: localserver.NewSandbox(t)}
 	kubeconfig := writePlainKubeconfig(t, a.Sandbox, older.URL)

@@ -23,9 +23,10 @@ func (s *Server) ForIdentityHolders(next http.Handler) http.Handler {
 		if r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {
 			cert := r.TLS.PeerCertificates[0]
 			// An admission plugin keeps that group out of CSRs, but an upstream flag can turn it off.
-			isMaster := slices.Contains(cert.Subject.Organization, user.SystemPrivilegedGroup) && cert.SerialNumber.BitLen() > csrSerialBits
+			isFromCSR := cert.SerialNumber.BitLen() <= csrSerialBits
+			isMaster := slices.Contains(cert.Subject.Organization, user.SystemPrivilegedGroup)
 			// A request with a valid token gets here whatever its certificate is.
-			if isMaster && s.verifyClient(cert) == nil {
+			if isMaster && !isFromCSR && s.verifyClient(cert) == nil {
 				next.ServeHTTP(w, r)
 				return
 			}

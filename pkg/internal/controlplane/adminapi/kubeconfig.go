@@ -127,7 +127,8 @@ func (s *Server) parseUser(query url.Values) (pki.Spec, error) {
 		}
 	}
 	if user.Lifetime > s.MaxLifetime {
-		return user, refuse(http.StatusForbidden, "from afar, --ttl can be at most %s, which is the server's --cert-lifetime", s.MaxLifetime)
+		return user, refuse(http.StatusForbidden,
+			"from afar, --ttl can be at most %s, which is the server's --cert-lifetime", s.MaxLifetime)
 	}
 	return user, nil
 }

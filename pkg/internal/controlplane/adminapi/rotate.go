@@ -78,7 +78,8 @@ func (s *Server) serveRotate(w http.ResponseWriter, r *http.Request) error {
 		return refuse(http.StatusConflict, "the control plane is being moved to another hosting cluster\nTry again when that has ended")
 	}
 	if !s.rotations.Allow() {
-		return refuse(http.StatusTooManyRequests, "the server takes %d requests for rotations a minute\nTry again later", rotationsPerMinute)
+		return refuse(http.StatusTooManyRequests,
+			"the server takes %d requests for rotations a minute\nTry again later", rotationsPerMinute)
 	}
 	// A rotation of the admin's kubeconfig cancels this request, which must still be answered.
 	answer, err := rotation.Submit(context.WithoutCancel(r.Context()), s.Run, request)
