@@ -79,6 +79,8 @@ UNTUNED_SKIP += DamagedData.* EtcdBehindALink UpgradeFromFormat1
 # The sidecar's certificates, and its recovery from kills. TestRotatingInOneProcess still covers every rotation.
 UNTUNED_SKIP += OwnCAAtTheFirstStart AnIntermediateWithoutItsRoot ServingCertificateCoversEveryName .*RSAKey.*
 UNTUNED_SKIP += KillAtEveryPhase.* TheEncryptionKeyOutlasts.*
+# The admin's commands through the API. TestRevokingKubeconfigs still runs, because it ends watches.
+UNTUNED_SKIP += .*FromAfar.*
 SPACE := $(subst ,, )
 
 test-untuned: build ## Run the server's tests of behaviour with --tuning=false; RUN picks tests
@@ -118,7 +120,7 @@ replicas: build lab-tools ## Test three replicas under every kind of fault; RUN 
 	$(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 60m -v -run '$(RUN)' ./test/e2e/replicas
 
 backups: build lab-tools s3-server ## Restore a tenant in place, and a database of a gibibyte
-	$(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 60m -v -run 'Gibibyte|InPlace' ./test/server ./test/e2e/backups
+	$(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 60m -v -run 'Gibibyte|InPlace|StalledBackup' ./test/server ./test/e2e/backups
 
 rotation: build lab-tools ## Rotate every credential under load, and while killing the server; RUN picks tests
 	$(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 90m -v -run '$(RUN)' ./test/e2e/rotation

@@ -16,6 +16,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/version"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/apiserver"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/kubeflags"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/revocation"
 )
 
 // Run serves until ctx ends. It finds everything that can be wrong with the settings or the data directory before it
@@ -90,6 +91,7 @@ type server struct {
 	notDraining *lifecycle.Gate
 
 	bugReporter *bugReporter
+	revocations *revocation.Store
 
 	apiCalls  *apiCallLog
 	migration *storageMigration
@@ -109,6 +111,7 @@ func newServer(core *core, mode mode, began time.Time) *server {
 		started:        lifecycle.NewGate("started"),
 		sidecarSettled: lifecycle.NewGate("sidecar"),
 		notDraining:    notDraining,
+		revocations:    revocation.NewStore(core.etcd),
 
 		apiCalls:         newAPICallLog(core.etcd, began, core.plan.Previous),
 		migration:        &storageMigration{core: core, needed: lifecycle.NewTrigger()},

@@ -125,6 +125,7 @@ func (s *server) warnings() []string {
 		s.storageWarnings(),
 		s.volumeWarnings(),
 		s.credentialWarnings(),
+		s.revocations.Warnings(),
 		s.config.restoredFlagWarnings(),
 		s.backupWarnings(),
 		s.flagWarnings(),
