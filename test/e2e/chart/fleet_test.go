@@ -57,17 +57,15 @@ func TestFleetMonitoringScrapesTheOperator(t *testing.T) {
 	// `helm upgrade --reuse-values` from an earlier release leaves these values out.
 	without := renderOperator(t, "monitoring: null")
 	want.Equal(t, len(without), len(objects)-3)
-	want.Equal(t, without["Deployment/nacelle-operator"], objects["Deployment/nacelle-operator"])
+	want.Equal(t, decode[appsv1.Deployment](t, without, "Deployment/nacelle-operator").Spec.Template, pod)
 }
 
 func TestFleetAlertsFireOnlyWhenTheyShould(t *testing.T) {
 	dir := t.TempDir()
 	rules := decode[struct{ Spec json.RawMessage }](t, renderOperator(t, fleetMonitoring), "PrometheusRule/nacelle-operator").Spec
 	must(t, os.WriteFile(filepath.Join(dir, "rules.json"), rules, 0o600))
-	cases, err := os.ReadFile(rig.RepoPath(t, "test/e2e/chart/testdata/alerts-fleet.yaml"))
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(dir, "cases.yaml"), cases, 0o600))
-	for _, args := range []string{"check rules --lint-fatal rules.json", "test rules cases.yaml"} {
+	must(t, os.CopyFS(dir, os.DirFS(rig.RepoPath(t, "test/e2e/chart/testdata")))) // promtool looks for the rules beside the cases
+	for _, args := range []string{"check rules --lint-fatal rules.json", "test rules alerts-fleet.yaml alerts-fleet-week.yaml"} {
 		cmd := exec.Command("promtool", strings.Fields(args)...)
 		cmd.Dir = dir
 		_, err := toolcache.Output(cmd)

@@ -136,22 +136,6 @@ tests:
           - {labels: '{alertname="NacelleFleetBackupsNotVerified",name="never"}', value: 1}
           - {labels: '{alertname="NacelleFleetBackupsNotVerified",name="lapsed"}', value: 1}
 
-  - name: a credential that is overdue fires, and one with a short lifetime does not
-    interval: 5m
-    input_series:
-      - {series: 'nacelle_control_planes{job="nacelle-operator"}', values: 1x2100}
-      - {series: 'nacelle_control_plane_condition{job="nacelle-operator",namespace="tenants",name="overdue",condition="APIReady",reason="APIReady"}', values: 1x2100}
-      - {series: 'nacelle_control_plane_credential_expiry_timestamp_seconds{job="nacelle-operator",namespace="tenants",name="overdue"}', values: 777600x2100}
-      - {series: 'nacelle_control_plane_condition{job="nacelle-operator",namespace="tenants",name="short",condition="APIReady",reason="APIReady"}', values: 1x2100}
-      - {series: 'nacelle_control_plane_credential_expiry_timestamp_seconds{job="nacelle-operator",namespace="tenants",name="short"}', values: 86400+300x2100}
-      - {series: 'nacelle_control_plane_condition{job="nacelle-operator",namespace="tenants",name="later",condition="APIReady",reason="APIReady"}', values: 1x2100}
-      - {series: 'nacelle_control_plane_credential_expiry_timestamp_seconds{job="nacelle-operator",namespace="tenants",name="later"}', values: 1000000x2100}
-    promql_expr_test:
-      - expr: count by (alertname, name) (ALERTS{alertstate="firing"})
-        eval_time: 169h
-        exp_samples:
-          - {labels: '{alertname="NacelleFleetCredentialExpiresSoon",name="overdue"}', value: 1}
-
   - name: a rollout halts
     interval: 1m
     input_series:
