@@ -32,7 +32,8 @@ var (
 
 func collectPlane(gauge gaugeFunc, plane *api.NacelleControlPlane) {
 	status := plane.Status
-	gauge(planeInfo, 1, string(plane.Spec.Type), status.Version, status.WantedVersion, status.Image, status.WantedImage, status.Server.Version)
+	gauge(planeInfo, 1, string(plane.Spec.Type),
+		status.Version, status.WantedVersion, status.Image, status.WantedImage, status.Server.Version)
 	gauge(created, seconds(plane.CreationTimestamp))
 	for _, condition := range status.Conditions {
 		gauge(conditions, oneIf(condition.Status == metav1.ConditionTrue), condition.Type, condition.Reason)

@@ -50,7 +50,8 @@ type podState struct {
 
 func podStateOf(status api.ControlPlaneStatus) podState {
 	return podState{
-		replicas: ptr.Deref(status.Replicas, 0), ready: ptr.Deref(status.ReadyReplicas, 0), upToDate: ptr.Deref(status.UpToDateReplicas, 0),
+		replicas: ptr.Deref(status.Replicas, 0), ready: ptr.Deref(status.ReadyReplicas, 0),
+		upToDate:   ptr.Deref(status.UpToDateReplicas, 0),
 		rollingOut: meta.IsStatusConditionTrue(status.Conditions, api.RollingOut), image: status.Image, version: status.Version,
 	}
 }

@@ -67,10 +67,11 @@ func (t *Tenant) imageOfOldestPod(ctx context.Context) string {
 		return ""
 	}
 	// A pod of the present revision is never the oldest, even if it was created in the same second as another.
-	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
-		status := t.statefulSet.Status
-		return status.ObservedGeneration == t.statefulSet.Generation && pod.Labels[appsv1.StatefulSetRevisionLabel] == status.UpdateRevision
-	})
+	if status := t.statefulSet.Status; status.ObservedGeneration == t.statefulSet.Generation {
+		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+			return pod.Labels[appsv1.StatefulSetRevisionLabel] == status.UpdateRevision
+		})
+	}
 	if len(pods) == 0 {
 		return t.last.Image
 	}
