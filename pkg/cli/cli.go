@@ -74,7 +74,7 @@ and a variable overrides the file.`,
 	root.AddCommand(newStatus(), newKubeconfig(), newToken(), newRotate(), newKubectl(), newVersion())
 	root.AddCommand(nodeCommands()...)
 	upgrade := newUpgrade()
-	upgrade.AddCommand(newUpgradeCheck())
+	upgrade.AddCommand(newUpgradeCheck(), newUpgradeRehearse())
 	root.AddCommand(newSnapshot(), newImport(), newAdopt(), upgrade)
 	root.InitDefaultCompletionCmd()
 	refuseUnknownSubcommands(root)

@@ -11,6 +11,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/config"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/logging"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/backup/verify"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/server"
 )
 
 func newSnapshotVerify() *cobra.Command {
@@ -32,23 +33,14 @@ connects to no node, webhook or aggregated API. It needs as much memory as a sec
 	}, "", func(set *config.Set) {
 		from.declareKeys(set)
 		from.s3.Declare(set)
-		config.Value(set, &job.WorkDir, "work-dir", "",
-			"`directory` for the copy of the data (default: the temporary directory, or the data directory if that is not writable)",
-			config.Path)
+		declareWorkDir(set, &job)
 		srv.declareLocal(set)
 		logging.Declare(set, &verbosity)
 	}, func(cmd *cobra.Command, args []string) error {
 		if err := logging.Setup(verbosity); err != nil {
 			return err
 		}
-		if job.WorkDir == "" {
-			job.WorkDir = defaultWorkDir(string(srv.DataDir))
-		}
-		job.Progress = cmd.ErrOrStderr()
-		// If the server keeps its keys out of the data directory, as in a pod, keep the copy's keys out of it too.
-		if srv.Run() != srv.DataDir.Run() {
-			job.KeysDir = string(srv.Run())
-		}
+		completeJob(cmd, &job, srv.Dirs)
 		localIdentity, _ := srv.ownIdentity(cmd.Context()) // this machine may have no server
 		const ifInterrupted = "the backup is not verified"
 		reader, err := from.open(cmd.Context(), args[0], localIdentity)
@@ -65,6 +57,24 @@ connects to no node, webhook or aggregated API. It needs as much memory as a sec
 			manifest.IdentityID, manifest.TakenAt.Format(time.RFC3339), manifest.KubernetesVersion, count.Objects, count.Secrets)
 		return err
 	})
+}
+
+func declareWorkDir(set *config.Set, job *verify.Job) {
+	config.Value(set, &job.WorkDir, "work-dir", "",
+		"`directory` for the copy of the data (default: the temporary directory, or the data directory if that is not writable)",
+		config.Path)
+}
+
+// completeJob chooses where a job puts its copy and reports its progress.
+func completeJob(cmd *cobra.Command, job *verify.Job, dirs server.Dirs) {
+	if job.WorkDir == "" {
+		job.WorkDir = defaultWorkDir(string(dirs.DataDir))
+	}
+	job.Progress = cmd.ErrOrStderr()
+	// If the server keeps its keys out of the data directory, as in a pod, keep the copy's keys out of it too.
+	if dirs.Run() != dirs.DataDir.Run() {
+		job.KeysDir = string(dirs.Run())
+	}
 }
 
 // defaultWorkDir returns the temporary directory if it is writable, and otherwise dataDir. The container image has no

@@ -34,10 +34,7 @@ the new nacelle. It then lists what it can't know yet. It exits with 0 only if n
 	}, "", func(set *config.Set) {
 		srv.declare(set)
 		format.declare(set)
-		config.List(set, &ignored, "ignore",
-			"accept the finding with this `ID`, or all of one kind: api, kubelet, runtime or stored", upgradecheck.ParseIgnored)
-		config.Value(set, &callWindow, "api-call-window", upgradecheck.DefaultCallWindow,
-			"an API counts as in use for this `duration` after its last call", upgradecheck.ParseCallWindow)
+		declareIgnored(set, &ignored, &callWindow)
 	}, func(cmd *cobra.Command, _ []string) error {
 		return srv.withClient(func(client kubernetes.Interface) error {
 			report, err := upgradecheck.Fetch(cmd.Context(), client)
@@ -56,4 +53,12 @@ the new nacelle. It then lists what it can't know yet. It exits with 0 only if n
 			return nil
 		})
 	})
+}
+
+// declareIgnored adds the settings that say which findings don't block an upgrade.
+func declareIgnored(set *config.Set, ignored *[]string, callWindow *time.Duration) {
+	config.List(set, ignored, "ignore",
+		"accept the finding with this `ID`, or all of one kind: api, kubelet, runtime or stored", upgradecheck.ParseIgnored)
+	config.Value(set, callWindow, "api-call-window", upgradecheck.DefaultCallWindow,
+		"an API counts as in use for this `duration` after its last call", upgradecheck.ParseCallWindow)
 }

@@ -30,6 +30,9 @@ spec:
     - ports: [{port: 6443}]
       {{- with .Values.networkPolicy.apiFrom }}
       from: {{ toJson . }}
+    # The pods that rehearse an upgrade or verify a backup get their data through the API.
+    - ports: [{port: 6443}]
+      from: [{podSelector: {matchLabels: {nacelle.io/copy-of: {{ $.Release.Name | quote }} }}}]
       {{- end }}
     {{- with .Values.networkPolicy.metricsFrom }}
     - ports: [{port: 8080}]

@@ -36,6 +36,10 @@ func (s *Server) buildChain(wiring Wiring) (*serverChain, error) {
 	opts := s.options
 	opts.SecureServing.Listener = wiring.Listener
 	opts.Etcd.StorageConfig.Transport.ServerList = []string{wiring.EtcdURL}
+	if wiring.DialEtcd != nil {
+		lookup := func(egressselector.NetworkContext) (utilnet.DialFunc, error) { return wiring.DialEtcd, nil }
+		opts.Etcd.StorageConfig.Transport.EgressLookup = lookup
+	}
 	etcdClientLogger = wiring.EtcdLog
 	if err := s.Reload(context.Background()); err != nil {
 		return nil, err

@@ -42,6 +42,8 @@ type Wiring struct {
 	EtcdURL  string
 	EtcdLog  *zap.Logger
 	Store    Store
+	// DialEtcd, if set, opens the connections to EtcdURL.
+	DialEtcd utilnet.DialFunc
 	// WrapEtcd wraps each client that reaches etcd over gRPC, so that etcd's errors become the right HTTP statuses.
 	WrapEtcd func(etcdserverpb.KVClient) etcdserverpb.KVClient
 	// DirectEtcd wraps an etcd client in one that calls the embedded etcd directly. It is not used with --tuning=false.

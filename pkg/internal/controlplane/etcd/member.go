@@ -24,6 +24,8 @@ type Member struct {
 
 	server atomic.Pointer[etcdserver.EtcdServer]
 	url    string
+	// listener is nil unless ServeClientsOn has set it.
+	listener net.Listener
 
 	largeWrites   largeWrites
 	pause         writePause
@@ -56,8 +58,7 @@ func (m *Member) Run(ctx context.Context, peerURLs []string, ready func() error)
 	server := etcd.Server
 	m.startMaintenance(server)
 
-	// Listen on any free port, so that servers on one machine never collide.
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := m.listen()
 	if err != nil {
 		return err
 	}
@@ -78,6 +79,17 @@ func (m *Member) Run(ctx context.Context, peerURLs []string, ready func() error)
 	case <-ctx.Done():
 		return nil
 	}
+}
+
+// ServeClientsOn makes Run accept clients from listener, instead of opening a port.
+func (m *Member) ServeClientsOn(listener net.Listener) { m.listener = listener }
+
+func (m *Member) listen() (net.Listener, error) {
+	if m.listener != nil {
+		return m.listener, nil
+	}
+	// Listen on any free port, so that servers on one machine never collide.
+	return net.Listen("tcp", "127.0.0.1:0")
 }
 
 // setPeers configures the member to join the existing cluster of peerURLs, if there are any.

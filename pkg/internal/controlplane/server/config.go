@@ -49,6 +49,9 @@ type Config struct {
 	Verbosity      int
 
 	APIServerArgs, ManagerArgs, SchedulerArgs, EtcdArgs []config.Arg
+
+	// apiListener, if set, takes the place of the port that Listen names.
+	apiListener net.Listener
 }
 
 // Dirs holds the directories of a server's files. Other commands use them to find a running server.

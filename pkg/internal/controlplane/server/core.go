@@ -138,7 +138,12 @@ func (c *core) apiWiring() apiserver.Wiring {
 	}
 }
 
-func (c *Config) listenForAPI() (net.Listener, error) { return listen("--listen", c.ListenAddress()) }
+func (c *Config) listenForAPI() (net.Listener, error) {
+	if c.apiListener != nil {
+		return c.apiListener, nil
+	}
+	return listen("--listen", c.ListenAddress())
+}
 
 // listen opens a TCP port. Its errors name the flag that sets the address.
 func listen(flag, address string) (net.Listener, error) {

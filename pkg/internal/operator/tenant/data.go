@@ -117,6 +117,9 @@ func (t *Tenant) Purge(ctx context.Context, identityID string) error {
 }
 
 func (t *Tenant) remove(ctx context.Context, owned bool, policy api.DeletionPolicy) error {
+	if err := t.removeRehearsal(ctx); err != nil {
+		return err
+	}
 	if owned {
 		if err := t.stop(ctx); err != nil {
 			return err

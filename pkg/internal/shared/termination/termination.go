@@ -7,7 +7,10 @@ package termination
 import (
 	"fmt"
 	"io"
+	"os"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // prefix marks the start of the error. Every released version prints it, so it must never change.
@@ -26,4 +29,14 @@ func FindError(message string) string {
 		return message[start:]
 	}
 	return message
+}
+
+// WriteMessage makes text the container's termination message, in place of the end of its log. Outside a pod it does nothing.
+func WriteMessage(text string) {
+	file, err := os.OpenFile(corev1.TerminationMessagePathDefault, os.O_WRONLY|os.O_TRUNC, 0)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	fmt.Fprintf(file, "%.1000s", text) // the kubelet keeps only the last 4 KiB
 }

@@ -32,6 +32,8 @@ const (
 	startTimeout = 5 * time.Minute
 	// pageSize keeps a page of the largest objects within about 100 MiB.
 	pageSize = 64
+
+	adviceForUnreadable = "\nUse another backup"
 )
 
 var secrets = schema.GroupVersionResource{Version: "v1", Resource: "secrets"}
@@ -103,7 +105,7 @@ func (r objectReader) read(ctx context.Context, resource schema.GroupVersionReso
 		return nil
 	})
 	if err != nil {
-		return 0, fmt.Errorf("can't read the backup's %s: %.300s\nUse another backup",
+		return 0, fmt.Errorf("can't read the backup's %s: %.300s"+adviceForUnreadable,
 			resource.GroupResource(), strings.ReplaceAll(err.Error(), "\n", " "))
 	}
 	return count, nil

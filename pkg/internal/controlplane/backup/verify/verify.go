@@ -1,5 +1,5 @@
-// Package verify implements `nacelle snapshot verify`. It restores a backup into a temporary directory, starts etcd and
-// an API server on it, and reads every object.
+// Package verify implements `nacelle snapshot verify` and `nacelle upgrade rehearse`. Both restore a backup into a temporary
+// directory, start etcd and an API server on it, and read every object.
 package verify
 
 import (
@@ -11,8 +11,6 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"time"
-
-	"k8s.io/client-go/rest"
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/filelock"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/backup"
@@ -36,16 +34,11 @@ type Job struct {
 
 // Run verifies the backup, and returns how many objects it has read. The process must exit afterwards.
 func (j Job) Run(ctx context.Context, reader *backup.Reader) (count Count, err error) {
-	data, removeData, err := makeScratchDir(j.WorkDir)
-	if err != nil {
-		return count, fmt.Errorf("%w\nName a directory for the copy with --work-dir", err)
-	}
-	defer removeData()
-	keys, removeKeys, err := makeScratchDir(cmp.Or(j.KeysDir, j.WorkDir))
+	data, keys, remove, err := j.makeScratchDirs()
 	if err != nil {
 		return count, err
 	}
-	defer removeKeys()
+	defer remove()
 
 	job := restore.Job{Dir: datadir.Dir(data), Progress: j.Progress}
 	if err := job.DataOnly(ctx, reader); err != nil {
@@ -57,8 +50,8 @@ func (j Job) Run(ctx context.Context, reader *backup.Reader) (count Count, err e
 		Data: datadir.Dir(data), Keys: rundir.Dir(keys), Header: reader.Header, OnDial: func() { dials.Add(1) },
 	}
 	counted := make(chan Count, 1)
-	err = throwaway.Run(ctx, func(ctx context.Context, admin *rest.Config, ready <-chan struct{}) error {
-		count, err := readEverything(ctx, admin, ready, &dials)
+	err = throwaway.Run(ctx, func(ctx context.Context, running server.Copy) error {
+		count, err := readEverything(ctx, running.Admin, running.Ready, &dials)
 		counted <- count
 		return err
 	})
@@ -66,6 +59,23 @@ func (j Job) Run(ctx context.Context, reader *backup.Reader) (count Count, err e
 		return count, err
 	}
 	return <-counted, nil
+}
+
+// makeScratchDirs creates the directories for the copy's data and for its keys.
+func (j Job) makeScratchDirs() (data, keys string, remove func(), err error) {
+	data, removeData, err := makeScratchDir(j.WorkDir)
+	if err != nil {
+		return "", "", nil, fmt.Errorf("%w\nName a directory for the copy with --work-dir", err)
+	}
+	keys, removeKeys, err := makeScratchDir(cmp.Or(j.KeysDir, j.WorkDir))
+	if err != nil {
+		removeData()
+		return "", "", nil, err
+	}
+	return data, keys, func() {
+		removeKeys()
+		removeData()
+	}, nil
 }
 
 // makeScratchDir creates and locks a private directory in parent. It first deletes those that killed runs have left
