@@ -62,8 +62,7 @@ func (t *Tenant) rehearsalJob(ctx context.Context, request Request, id string) (
 	container := rehearsalContainerFrom(pod.Spec.Containers[server], env)
 	pod.Spec.InitContainers, pod.Spec.Containers = nil, []corev1.Container{container}
 	pod.Spec.RestartPolicy, pod.Spec.TerminationGracePeriodSeconds = corev1.RestartPolicyNever, new(int64(5))
-	// The copy must not displace another tenant.
-	pod.Spec.PriorityClassName = ""
+	pod.Spec.PriorityClassName = "" // the copy must not displace another tenant
 	t.setRehearsalVolumes(&pod.Spec, request.Spec.Hosted.ExtraArgs)
 	t.placeRehearsal(&pod.Spec)
 	maps.DeleteFunc(pod.Labels, func(key, _ string) bool { return t.selector()[key] != "" })
@@ -89,15 +88,14 @@ func (t *Tenant) planRehearsal(ctx context.Context, request Request) (*revision,
 		return nil, err
 	}
 	request.Spec.Hosted.Service = serviceFor(request, endpoint)
-	now := time.Now()
-	if after := request.Spec.Rollout.After.Add(time.Second); after.After(now) {
-		now = after
+	if t.factory.imageFor(request.Spec.Version) != "" {
+		planner.last = nil // the pods are replaced, so they get the operator's present image and template
 	}
-	next, _, err := planner.plan(request, endpoint, now)
+	next, _, err := planner.plan(request, endpoint, time.Now())
 	if err != nil {
 		return nil, err
 	}
-	return next, planner.checkSettings(ctx, request.Spec, next)
+	return next, t.checkSettings(ctx, request.Spec, next)
 }
 
 // rehearsalEnv returns the variables that a rehearsal has in addition to the server's, or in their place.
