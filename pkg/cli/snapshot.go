@@ -29,7 +29,7 @@ read it has every key and Secret of the cluster. It doesn't hold the contents of
 	cmd.AddCommand(
 		newSnapshotSave(), newSnapshotList(), newSnapshotVerify(), newSnapshotRestore(), newSnapshotRestoreReplica(), newSnapshotKey(),
 	)
-	cmd.AddCommand(newSnapshotRunCopy(), newSnapshotRehearseTenant())
+	cmd.AddCommand(newSnapshotRunCopy(), newSnapshotRehearseTenant(), newSnapshotVerifyTenant())
 	return cmd
 }
 

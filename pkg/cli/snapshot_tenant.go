@@ -9,6 +9,7 @@ import (
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/config"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/backup/verify"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/backupconfig"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/identity"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/termination"
@@ -51,6 +52,7 @@ the served version stays as it is. The operator runs this in a Job.`,
 		access.declare(set)
 		declareRehearsal(set, &rehearsal)
 	}, func(cmd *cobra.Command, _ []string) error {
+		rehearsal.WorkDir = string(rehearsal.Server.DataDir)
 		completeRehearsal(cmd, &rehearsal)
 		tenant, err := access.load(cmd.Context())
 		if err != nil {
@@ -66,5 +68,42 @@ the served version stays as it is. The operator runs this in a Job.`,
 			return errors.New(outcome.Problem)
 		}
 		return nil
+	})
+}
+
+func newSnapshotVerifyTenant() *cobra.Command {
+	var access tenantAccess
+	var local target
+	var job verify.Scheduled
+	return withSettings(&cobra.Command{
+		Use:   "verify-tenant",
+		Short: "Verify a running tenant's newest scheduled backup",
+		Long: `Do what "nacelle snapshot verify --scheduled" does, in a pod beside the tenant. The chart's CronJob runs this.
+It succeeds if the tenant has no scheduled backup yet.`,
+		Example: "  nacelle snapshot verify-tenant",
+		Hidden:  true,
+		Args:    noArgs,
+	}, "", func(set *config.Set) {
+		access.declare(set)
+		local.declareLocal(set)
+		backupconfig.DeclareURL(set, &job.URL)
+		job.S3.Declare(set)
+	}, func(cmd *cobra.Command, _ []string) error {
+		followMemoryLimit()
+		job.WorkDir = string(local.DataDir)
+		completeJob(cmd, &job.Job, local.Dirs)
+		tenant, err := access.load(cmd.Context())
+		if err != nil {
+			return err
+		}
+		job.Keys.Own = tenant.Identity
+		verified, err := job.OnTenant(cmd.Context(), tenant)
+		if errors.Is(err, verify.ErrNoBackup) {
+			cmd.PrintErrln("Nothing was verified:", err)
+			return nil
+		} else if err != nil {
+			return explainInterrupt(cmd, err, "the backup is not verified")
+		}
+		return printVerified(cmd, verified)
 	})
 }

@@ -166,6 +166,9 @@ storage:
 backups:
   # Sets the time between scheduled backups. 0 turns them off.
   interval: 6h
+  # Sets how often a CronJob verifies the newest scheduled backup, by running a copy of it: 1d, 7d, or minutes or hours that
+  # divide an hour or a day, such as 6h. 0 turns that off. Its pod has the resources of the server container.
+  verifyInterval: 1d
   # Sets how many scheduled backups are kept, both on a volume and in S3.
   keep: 28
   # Limits the total size of the backups on a volume. If it is empty, the limit is a quarter of storage.size.

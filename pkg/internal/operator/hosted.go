@@ -121,6 +121,7 @@ func tenantRequest(ctx context.Context, plane *controlPlane) (tenant.Request, er
 		return tenant.Request{}, err
 	}
 	request := tenant.Request{Spec: *plane.Spec.DeepCopy(), Endpoint: endpoint}
+	request.CannotVerify = plane.Status.Server.Version != "" && plane.Status.Server.Backups.VerifyIntervalSeconds == 0
 	if plane.cluster != nil {
 		request.Spec.Hosted.Cluster, err = withClusterNetwork(request.Spec.Hosted.Cluster, plane.cluster.Spec.ClusterNetwork)
 	}

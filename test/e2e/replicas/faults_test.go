@@ -38,7 +38,7 @@ func TestLosingPodsAndVolumes(t *testing.T) {
 	})
 	f.step("scale to 0 and back", 3, func() {
 		f.Helm("--set", "replicas=0")
-		f.Hosting.InTenants("wait", "--for=delete", "pods", "--all", "--timeout=170s")
+		f.Hosting.InTenants("wait", "--for=delete", "pods", "--selector=app.kubernetes.io/name=nacelle", "--timeout=170s")
 		// Two members never left, and their volumes may have writes that replica 0 lacks.
 		f.Helm("--set", "replicas=1")
 		f.awaitUnready(0, "set replicas back to 3")

@@ -87,7 +87,7 @@ func (f *fixture) members(ordinal int) ([]member, error) {
 func (f *fixture) awaitHealthy(replicas int) time.Duration {
 	f.T.Helper()
 	return f.Eventually(fmt.Sprint(replicas, " healthy replicas"), func() error {
-		pods := f.Hosting.InTenants("get", "pods", "--no-headers")
+		pods := f.Hosting.InTenants("get", "pods", "--selector=app.kubernetes.io/name=nacelle", "--no-headers")
 		if strings.Count(pods, "\n")+1 != replicas || strings.Count(pods, "2/2") != replicas {
 			return errors.New(pods)
 		}

@@ -47,6 +47,20 @@ spec:
           annotations:
             summary: The newest backup of {{ $tenant }} in {{ "{{ $labels.place }}" }} is missing, or over two intervals old. Run `{{ $kubectl }} exec statefulset/{{ $.Release.Name }} -- nacelle status` for the reason.
         {{- end }}
+        {{- if include "nacelle.verifySeconds" . | int64 }}
+        - alert: NacelleBackupVerificationFailing
+          expr: max by (job) (nacelle_snapshot_verification_failing{ {{- $job -}} }) == 1
+          for: 15m
+          labels: {severity: warning, {{ $labels }}}
+          annotations:
+            summary: The latest verification of a backup of {{ $tenant }} failed. Run `{{ $kubectl }} exec statefulset/{{ .Release.Name }} -- nacelle status` for the reason.
+        - alert: NacelleBackupNotVerified
+          expr: min by (job) (nacelle_snapshot_verification_overdue{ {{- $job -}} }) == 1
+          for: 1h
+          labels: {severity: critical, {{ $labels }}}
+          annotations:
+            summary: No backup of {{ $tenant }} has passed its verification for two intervals. Run `{{ $kubectl }} describe pods -l nacelle.io/copy-of={{ .Release.Name }}`.
+        {{- end }}
         # Certificates are renewed when a third of their lifetime is left, and this fires when a fifth is left. It
         # leaves out the CAs, which have another lifetime. It compares with the time of the sample and not with the
         # current time, so that a short lifetime doesn't make it fire between two scrapes.

@@ -3,6 +3,8 @@ kind: StatefulSet
 metadata:
   {{- include "nacelle.metadata" (list . "") | nindent 2 }}
   annotations:
+    # The servers learn of the CronJob here and not from the pod template, so that a change replaces no pod.
+    nacelle.io/verify-seconds: {{ include "nacelle.verifySeconds" . | quote }}
     nacelle.io/rotate: {{ include "nacelle.rotate" . | toJson }}
 spec:
   replicas: {{ .Values.replicas }}

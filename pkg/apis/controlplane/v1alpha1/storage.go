@@ -17,6 +17,10 @@ type Storage struct {
 type Backups struct {
 	// The time between two backups, such as 6h. "0" turns scheduled backups off.
 	Interval Duration `json:"interval,omitempty"`
+	// The time between two verifications of the newest backup, which a CronJob does by running a copy of it: 1d, 7d, or minutes
+	// or hours that divide an hour or a day, such as 6h. The default is 1d, and "0" turns them off.
+	// +kubebuilder:validation:Pattern=`^(0|(1|2|3|4|5|6|10|12|15|20|30|60)m|(1|2|3|4|6|8|12|24)h|(1|7)d)$`
+	VerifyInterval string `json:"verifyInterval,omitempty"`
 	// The number of backups to keep.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=10000

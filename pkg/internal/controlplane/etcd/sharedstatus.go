@@ -13,6 +13,14 @@ const (
 	controllerStatusKey = "/nacelle/controllers"
 )
 
+// VerificationKey holds the record of the backups' verifications. Any replica may write it, with Replace.
+const VerificationKey = "/nacelle/verification"
+
+// ReadVerification returns this member's copy of VerificationKey's value, or nil if there is none.
+func (m *Member) ReadVerification(ctx context.Context) ([]byte, error) {
+	return m.readStatus(ctx, VerificationKey)
+}
+
 // ReadBackupStatus returns this member's copy of the status of scheduled backups, or nil if there is none.
 func (m *Member) ReadBackupStatus(ctx context.Context) ([]byte, error) {
 	return m.readStatus(ctx, backupStatusKey)

@@ -19,6 +19,8 @@ type State struct {
 	Endpoint    cluster.Endpoint  `json:"endpoint,omitzero"`
 	// Replicas is the desired number of replicas. If it is 0, as after scaling to zero, etcd's membership is left as it is.
 	Replicas int `json:"replicas"`
+	// VerifySeconds is the time between two runs of the chart's CronJob that verifies backups, or 0.
+	VerifySeconds int64 `json:"verifySeconds,omitempty"`
 	// Move is zero unless the tenant is moving, or has moved away.
 	Move moveproto.Order `json:"move,omitzero"`
 }

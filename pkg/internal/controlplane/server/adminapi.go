@@ -8,6 +8,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/backup"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/moveproto"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/status"
 )
 
 // addAdminHandlers adds the paths for the admin's commands to handlers. It also keeps the admin from the paths that hand
@@ -24,6 +25,8 @@ func (s *server) addAdminHandlers(handlers map[string]http.Handler) {
 		ListRotations:   s.rotations,
 	}
 	maps.Copy(handlers, admin.Handlers())
+	handlers[status.NewestBackupPath] = admin.ForIdentityHolders(http.HandlerFunc(s.serveNewestBackup))
+	handlers[status.VerificationPath] = admin.ForIdentityHolders(http.HandlerFunc(s.serveVerification))
 	for _, path := range []string{cluster.DatabasePath, moveproto.DatabasePath, moveproto.CommitPath} {
 		if handler, served := handlers[path]; served {
 			handlers[path] = admin.ForIdentityHolders(handler)

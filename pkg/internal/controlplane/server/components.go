@@ -39,6 +39,7 @@ func (s *server) components(ctx context.Context) []lifecycle.Component {
 		}
 		go memory.TuneGC(ctx)
 		go s.migration.run(ctx)
+		go s.followVerifySchedule(ctx)
 		cancelSlowStart()
 		s.logReady()
 		ready()

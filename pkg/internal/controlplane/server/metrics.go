@@ -59,6 +59,7 @@ func (s *server) collect(metrics chan<- prometheus.Metric) {
 	gauge(sidecarHealthy, oneIf(s.sidecarProblem() == nil))
 	s.collectStorage(gauge)
 	s.collectBackups(gauge)
+	s.collectVerification(gauge)
 	s.collectControllers(metrics, gauge)
 	s.collectAddons(gauge)
 	s.collectNodes(gauge)

@@ -42,6 +42,7 @@ func (s *server) report(ctx context.Context) status.Report {
 		Rotations:         s.rotations(),
 		Warnings:          s.warnings(),
 	}
+	report.Backups.Verification = s.verification()
 	if endpoint := s.endpoint(); !endpoint.IsZero() {
 		report.Endpoint = endpoint.URL()
 	}
@@ -127,6 +128,7 @@ func (s *server) warnings() []string {
 		s.revocations.Warnings(),
 		s.config.restoredFlagWarnings(),
 		s.backupWarnings(),
+		s.verificationWarnings(),
 		s.flagWarnings(),
 		s.nodeWarnings(),
 		s.migration.warnings(),

@@ -129,6 +129,7 @@ func (s *Sidecar) writeFiles(id *identity.Identity, now time.Time) error {
 	state := rundir.State{
 		IdentityID: id.ID, Initialized: id.Initialized, Recovery: id.Recovery,
 		Endpoint: observed.settings.Endpoint, Replicas: observed.replicas, Move: observed.move,
+		VerifySeconds: observed.verifySeconds,
 	}
 	if err := rundir.WriteJSON(run, rundir.StateFile, state); err != nil {
 		return err

@@ -43,6 +43,8 @@ type observation struct {
 	etcdPeerNames []string
 	// ordinal is this server's number, and replicas is the desired number of servers.
 	ordinal, replicas int
+	// verifySeconds is the time between verifications of backups, or 0.
+	verifySeconds int64
 	// declaredRotations is the chart's rotation.Annotation, or empty.
 	declaredRotations string
 	// move is the operator's order for a tenant move, or zero.

@@ -103,6 +103,7 @@ func (p *inPod) observe() observation {
 		etcdPeerNames:     []string{p.pod.Host.String()},
 		ordinal:           p.pod.Host.Ordinal,
 		replicas:          p.tenant.Replicas(),
+		verifySeconds:     p.tenant.VerifySeconds(),
 		declaredRotations: p.tenant.Annotation(rotation.Annotation),
 		move:              moveproto.ParseOrder(p.tenant.Annotation(moveproto.Annotation)),
 		published:         p.published.Load(),

@@ -52,6 +52,7 @@ func (t *Tenant) Apply(ctx context.Context, request Request) error {
 			return err
 		}
 	}
+	rendered = rendered.withoutNeedlessVerification(request)
 	if err := t.ensure(ctx, rendered.others...); err != nil {
 		return err
 	}

@@ -38,10 +38,15 @@ func (t *Tenant) Replicas() int32 { return *t.statefulSet.Spec.Replicas }
 func (t *Tenant) Version() string { return t.last.Version }
 
 // SetOrder writes a move order onto the StatefulSet, or removes it if the order is zero. If replicas is not nil, it also
-// scales the StatefulSet. It changes nothing else, so it restarts no pod. Without a StatefulSet, it does nothing.
+// scales the StatefulSet. It restarts no pod. An order also stops the verification of backups. Without a StatefulSet, it does nothing.
 func (t *Tenant) SetOrder(ctx context.Context, order moveproto.Order, replicas *int32) error {
 	if t.statefulSet == nil || t.Order() == order && (replicas == nil || *replicas == t.Replicas()) {
 		return nil
+	}
+	if order.ID != "" { // these pods may only forward to the new place from now on
+		if err := t.stopVerifying(ctx); err != nil {
+			return err
+		}
 	}
 	before := t.statefulSet.DeepCopy()
 	delete(t.statefulSet.Annotations, moveproto.Annotation)

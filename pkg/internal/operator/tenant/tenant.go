@@ -31,6 +31,7 @@ var (
 	// chartKinds lists every kind that the chart creates, in the order of their removal. The ServiceAccount is last,
 	// because it shows that the data in the namespace belongs to this control plane; see ownsData.
 	chartKinds = []schema.GroupKind{
+		cronJobKind,
 		statefulSetKind, {Kind: "Service"}, {Kind: "ConfigMap"}, {Kind: "Secret"},
 		{Group: rbacv1.GroupName, Kind: "Role"}, {Group: rbacv1.GroupName, Kind: "RoleBinding"},
 		{Group: "policy", Kind: "PodDisruptionBudget"},
@@ -78,6 +79,8 @@ type Request struct {
 	Spec api.ControlPlaneSpec
 	// Endpoint is the endpoint from spec.controlPlaneEndpoint or from Cluster API, or zero if there is none.
 	Endpoint cluster.Endpoint
+	// CannotVerify means that the running servers know nothing of the verification of backups.
+	CannotVerify bool
 	// MoveOrder is set for the target of a tenant move. It makes the pod fetch its data from the source.
 	MoveOrder moveproto.Order
 	// Upgrade is the state of the upgrade to apply.

@@ -38,6 +38,9 @@ type ScheduleConfig struct {
 	Space         int64
 	URL           S3URL
 	BeforeUpgrade bool
+
+	// VerifyInterval is how often the user's timer verifies a backup. In a pod, the sidecar has that from the chart instead.
+	VerifyInterval time.Duration
 	// AllowRemote lets the cluster's admin take a backup through the API.
 	AllowRemote bool
 }
@@ -45,6 +48,9 @@ type ScheduleConfig struct {
 // Declare adds the settings to set.
 func (c *ScheduleConfig) Declare(set *config.Set) {
 	config.Value(set, &c.Interval, "snapshot-interval", "6h", "`duration` between backups; 0 takes none", parseInterval)
+	config.Value(set, &c.VerifyInterval, "snapshot-verify-interval", "",
+		"`duration` between your runs of \"nacelle snapshot verify --scheduled\"; the status warns if none passes for twice as long",
+		parseInterval)
 	config.Value(set, &c.Count, "snapshot-keep", "28",
 		"`number` of scheduled backups to keep, on disk and in S3", config.Integer(1, 10_000))
 	config.Value(set, &c.Space, "snapshot-space", "",

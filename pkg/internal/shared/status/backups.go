@@ -27,6 +27,8 @@ type Verification struct {
 	Last time.Time `json:"last,omitzero"`
 	// Problem says why the latest attempt failed.
 	Problem string `json:"problem,omitempty"`
+	// Overdue means that verifications have been scheduled for two intervals, and none has passed in that time.
+	Overdue bool `json:"overdue,omitempty"`
 }
 
 // BackupDestination is the status of one destination for backups.
@@ -50,6 +52,11 @@ func (b Backups) print(out io.Writer, now time.Time) {
 	fmt.Fprintf(out, "Last snapshot: %s\n", b.Disk.text(now, ifElse(b.IntervalSeconds == 0, "none is scheduled", "none yet")))
 	if b.S3 != nil {
 		fmt.Fprintf(out, "Last snapshot in S3: %s\n", b.S3.text(now, "none yet"))
+	}
+	if last := b.Verification.Last; !last.IsZero() {
+		fmt.Fprintf(out, "Last verification: passed %s ago\n", duration.HumanDuration(max(now.Sub(last), 0)))
+	} else if b.Verification != (Verification{}) {
+		fmt.Fprintln(out, "Last verification: none has passed yet")
 	}
 }
 

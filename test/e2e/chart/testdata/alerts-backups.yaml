@@ -32,3 +32,20 @@ tests:
           - exp_labels: {job: nacelle/tenants/acme, place: s3, namespace: tenants, tenant: acme, severity: warning}
             exp_annotations:
               summary: Backups of tenants/acme to s3 keep failing. Run `kubectl -n tenants exec statefulset/acme -- nacelle status` for the reason.
+
+  - name: a failed verification fires unless its retry passes, and an overdue one unless a replica only lags
+    interval: 1m
+    input_series:
+      - {series: 'nacelle_snapshot_verification_failing{job="nacelle/tenants/acme",pod="acme-0"}', values: 0x9 1x4 0x45 1x179}
+      - {series: 'nacelle_snapshot_verification_overdue{job="nacelle/tenants/acme",pod="acme-0"}', values: 0x119 1x120}
+      - {series: 'nacelle_snapshot_verification_overdue{job="nacelle/tenants/acme",pod="acme-1"}', values: 1x240}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertname=~".*Verif.*",alertstate="firing"}[70m])', eval_time: 70m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS{alertname=~".*Verif.*",alertstate="firing"})
+        eval_time: 170m
+        exp_samples: [{labels: '{alertname="NacelleBackupVerificationFailing"}', value: 1}]
+      - expr: count by (alertname, severity) (ALERTS{alertname=~".*Verif.*",alertstate="firing"})
+        eval_time: 190m
+        exp_samples:
+          - {labels: '{alertname="NacelleBackupVerificationFailing",severity="warning"}', value: 1}
+          - {labels: '{alertname="NacelleBackupNotVerified",severity="critical"}', value: 1}

@@ -604,6 +604,11 @@ spec:
                   backups:
                     description: The schedule and the destination of backups.
                     properties:
+                      allowRemote:
+                        description: |-
+                          Lets the tenant's admin save a backup with `nacelle snapshot save --kubeconfig`. That gives the admin the tenant's CAs
+                          and keys, including the key of a CA from ca.secretName.
+                        type: boolean
                       beforeUpgrade:
                         description: Takes a backup before a new version first opens
                           the data. The default is true.
@@ -655,6 +660,12 @@ spec:
                         description: The most space that backups may use on a volume.
                         maxLength: 16
                         pattern: ^[0-9]+(\.[0-9]+)?(Mi|Gi|Ti|M|G|T)$
+                        type: string
+                      verifyInterval:
+                        description: |-
+                          The time between two verifications of the newest backup, which a CronJob does by running a copy of it: 1d, 7d, or minutes
+                          or hours that divide an hour or a day, such as 6h. The default is 1d, and "0" turns them off.
+                        pattern: ^(0|(1|2|3|4|5|6|10|12|15|20|30|60)m|(1|2|3|4|6|8|12|24)h|(1|7)d)$
                         type: string
                     type: object
                   ca:
@@ -2801,7 +2812,9 @@ spec:
                         type: integer
                     type: object
                   memory:
-                    description: The memory that the server needs, and its limit.
+                    description: |-
+                      The server's live heap, and the size at which it refuses writes that add data. That is about half of the container's
+                      memory limit. A server of an older release doesn't report them.
                     properties:
                       limitBytes:
                         description: The most that can be used. It is absent if there
@@ -2855,7 +2868,7 @@ spec:
                         format: int32
                         type: integer
                       versions:
-                        description: The versions of the kubelets, oldest first.
+                        description: Up to 10 versions of the kubelets, oldest first.
                         items:
                           properties:
                             nodes:
@@ -2875,7 +2888,8 @@ spec:
                     description: The version of Nacelle that the server runs.
                     type: string
                   volume:
-                    description: The space used on the volume, and the volume's size.
+                    description: The space used on the volume's file system, and its
+                      size. A server of an older release doesn't report them.
                     properties:
                       limitBytes:
                         description: The most that can be used. It is absent if there
@@ -2888,8 +2902,8 @@ spec:
                         type: integer
                     type: object
                   warnings:
-                    description: What the server says needs attention, although it
-                      doesn't make the control plane unhealthy.
+                    description: Up to 10 things that the server says need attention,
+                      although they don't make the control plane unhealthy.
                     items:
                       type: string
                     type: array

@@ -608,6 +608,11 @@ spec:
                           backups:
                             description: The schedule and the destination of backups.
                             properties:
+                              allowRemote:
+                                description: |-
+                                  Lets the tenant's admin save a backup with `nacelle snapshot save --kubeconfig`. That gives the admin the tenant's CAs
+                                  and keys, including the key of a CA from ca.secretName.
+                                type: boolean
                               beforeUpgrade:
                                 description: Takes a backup before a new version first
                                   opens the data. The default is true.
@@ -661,6 +666,12 @@ spec:
                                   a volume.
                                 maxLength: 16
                                 pattern: ^[0-9]+(\.[0-9]+)?(Mi|Gi|Ti|M|G|T)$
+                                type: string
+                              verifyInterval:
+                                description: |-
+                                  The time between two verifications of the newest backup, which a CronJob does by running a copy of it: 1d, 7d, or minutes
+                                  or hours that divide an hour or a day, such as 6h. The default is 1d, and "0" turns them off.
+                                pattern: ^(0|(1|2|3|4|5|6|10|12|15|20|30|60)m|(1|2|3|4|6|8|12|24)h|(1|7)d)$
                                 type: string
                             type: object
                           ca:
