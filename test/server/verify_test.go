@@ -30,12 +30,20 @@ func verificationOf(t *testing.T, s *localserver.Server) verificationStatus {
 
 func TestTheVerificationOfScheduledBackupsShowsInTheStatus(t *testing.T) {
 	t.Parallel()
-	s := localserver.Start(t, "--snapshot-interval=1h", "--snapshot-verify-interval=1s")
+	m := newMonitored(t, "--snapshot-interval=1h", "--snapshot-verify-interval=1s")
+	s := m.Server
+	s.Start(t)
+	metrics := func() (values []int64) {
+		for _, name := range []string{"verified_timestamp_seconds", "verification_failing", "verification_overdue"} {
+			values = append(values, int64(m.metric(t, "nacelle_snapshot_"+name)))
+		}
+		return values
+	}
 	wantFailure(t, s.Nacelle(t, "snapshot", "verify", "--scheduled"), "there is no scheduled backup yet")
 	wantRefusal(t, s.Nacelle(t, "snapshot", "verify", "--scheduled", "file"), "leave out one of the two")
 	awaitStatus(t, s, "the warning", says("No backup has been verified for over 2s"))
 	want.Equal(t, verificationOf(t, s), verificationStatus{IntervalSeconds: 1, Overdue: true})
-	wantText(t, getRaw(t, s.Admin(t), "/metrics"), "nacelle_snapshot_verification_overdue 1", "verified_timestamp_seconds 0")
+	want.Equal(t, metrics(), []int64{0, 0, 1})
 
 	t.Log("Not even the admin can record a result or fetch the backup.")
 	masters := s.Config(t)
@@ -48,7 +56,7 @@ func TestTheVerificationOfScheduledBackupsShowsInTheStatus(t *testing.T) {
 	}
 
 	t.Log("A good backup passes.")
-	s.Args = []string{"--snapshot-interval=1s", "--snapshot-verify-interval=1d"}
+	s.Args[0], s.Args[1] = "--snapshot-interval=1s", "--snapshot-verify-interval=1d"
 	s.Restart(t)
 	awaitStatus(t, s, "a backup", says("/snapshots/scheduled-"))
 	wantText(t, s.Nacelle(t, "snapshot", "verify", "--scheduled").OK(t), "The backup is good")
@@ -71,5 +79,5 @@ func TestTheVerificationOfScheduledBackupsShowsInTheStatus(t *testing.T) {
 	text := s.Nacelle(t, "status").OK(t)
 	wantText(t, text, "The latest verification of a backup failed: "+newest)
 	want.Equal(t, strings.Contains(text, "No backup has been verified"), false)
-	wantText(t, getRaw(t, s.Admin(t), "/metrics"), "nacelle_snapshot_verification_failing 1", "verification_overdue 0")
+	want.Equal(t, metrics(), []int64{passed.Last.Unix(), 1, 0})
 }
