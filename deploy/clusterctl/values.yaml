@@ -9,5 +9,8 @@ allowHost:
     clusterRole: ${NACELLE_HOST_CLUSTER_ROLE:=-}
 allowMove:
   - ${NACELLE_MOVE_NAMESPACE:=-}
+allowRollout:
+  - from: ${NACELLE_ROLLOUT_NAMESPACE:=-}
+    to: "*"
 kubeadmBootstrap:
   namespace: ${NACELLE_KUBEADM_BOOTSTRAP_NAMESPACE:=capi-kubeadm-bootstrap-system}

@@ -110,6 +110,8 @@ func TestOperator(t *testing.T) {
 		"hosted-elsewhere":   testHostedElsewhere,
 		"hosted-storage":     testHostedStorage,
 		"hosted-settings":    testHostedSettings,
+		"rollout-validation": testRolloutValidation,
+		"rollout-refusals":   testRolloutRefusals,
 		"late-move":          testLateMove,
 		"message":            testMessage,
 		"host-after-upgrade": testHostAfterUpgrade,

@@ -19,6 +19,10 @@ allowHost: []
 # one of them can obtain the variables in clusterctl.configSecret and the Secrets in imagePullSecrets.
 allowMove: []
 
+# Lets the NacelleRollouts of one namespace upgrade the control planes of another, such as [{from: platform, to: team-a}].
+# With "*" as to, they may upgrade those of every namespace. A rollout needs no entry for its own namespace.
+allowRollout: []
+
 # These values say how a NacelleMove installs Cluster API's providers in its target. By default the providers come from
 # their public repositories.
 clusterctl:

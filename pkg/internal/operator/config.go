@@ -20,6 +20,7 @@ type Config struct {
 	ownPod                             types.NamespacedName
 	tenantImages, hostGrants           []pair
 	moveGrants                         []string
+	rolloutGrants                      []pair
 	clusterctlConfig                   string
 	probeInterval, tokenRenewal        time.Duration
 	leaderElect                        bool
@@ -44,6 +45,9 @@ func (c *Config) Declare(set *config.Set) {
 	config.List(set, &c.hostGrants, "allow-host",
 		"allow the Host control planes of a namespace to use a ClusterRole, as `NAMESPACE=ROLE`", parsePair("NAMESPACE=ROLE"))
 	config.List(set, &c.moveGrants, "allow-move", "allow a NacelleMove to move this `namespace`", config.Text)
+	config.List(set, &c.rolloutGrants, "allow-rollout",
+		"allow the NacelleRollouts of one namespace to upgrade the control planes of another, or with * of all, as `FROM=TO`",
+		parsePair("FROM=TO"))
 	config.Value(set, &c.clusterctlConfig, "clusterctl-config", "",
 		"clusterctl configuration `file` that a NacelleMove uses to install providers", config.Path)
 	config.Value(set, &c.probeInterval, "probe-interval", "30s",

@@ -11,6 +11,7 @@ import (
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/applier"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/condition"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/rollout"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/tenant"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/moveproto"
@@ -108,6 +109,7 @@ func (h hostedBackend) apply(ctx context.Context, current site) (waiting, err er
 	if err := h.checkVersion(ctx, current, request); err != nil {
 		return nil, err
 	}
+	request.Attempt = rollout.AttemptOf(h.plane.NacelleControlPlane)
 	if err := current.Apply(ctx, request); err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/config"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/logging"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/condition"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/rollout"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/tenant"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/upgradecheck"
@@ -93,6 +94,7 @@ func (h hostedBackend) advanceUpgrade(
 			request.Upgrade.ReadyAt = time.Now().UTC().Truncate(time.Second)
 		}
 		waiting = whyNotRaise(report, request.Upgrade.ReadyAt.Add(settings.soak), time.Now(), settings.callWindow)
+		waiting = cmp.Or(waiting, rollout.CheckSecondStep(h.plane.NacelleControlPlane)) // last, so the rollout knows that nothing else waits
 	}
 	if waiting == nil {
 		if err := h.plane.checkUnchanged(ctx); err != nil { // the user may just have gone back, and this step can't be undone

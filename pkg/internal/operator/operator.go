@@ -128,6 +128,9 @@ func (o *operator) setUp(ctx context.Context, mgr manager.Manager) (err error) {
 	if err := o.watchManagementMoves(mgr); err != nil {
 		return err
 	}
+	if err := o.watchRollouts(mgr); err != nil {
+		return err
+	}
 	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
 		return err
 	}

@@ -106,7 +106,7 @@ func (o *operator) watchManagementMoves(mgr manager.Manager) error {
 		Source: o.live, Allowed: o.moveGrants, ClusterctlConfig: o.clusterctlConfig, Interval: o.probeInterval,
 		OwnPod: o.ownPod,
 		Operator: installation.Values{
-			Image: o.image, TenantImages: o.images(), Verbosity: o.verbosity,
+			Image: o.image, TenantImages: o.images(), Verbosity: o.verbosity, AllowRollout: o.allowedRollouts(),
 			ProbeInterval: fmt.Sprintf("%.0fs", o.probeInterval.Seconds()),
 			TokenRenewal:  fmt.Sprintf("%.0fs", o.tokenRenewal.Seconds()),
 		},

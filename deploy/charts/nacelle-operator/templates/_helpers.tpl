@@ -21,6 +21,8 @@
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, delete]}
 # The operator creates pods only as a dry run, to check that Pod Security admission allows them.
 - {apiGroups: [""], resources: [pods], verbs: [list, create]}
+# When a NacelleRollout takes a tenant back, it deletes the new pods that are not ready.
+- {apiGroups: [""], resources: [pods], verbs: [delete]}
 {{- range .Values.extraRules }}
 - {{ toJson . }}
 {{- end }}

@@ -67,6 +67,9 @@ spec:
             {{- range .Values.allowMove }}
             - {{ print "--allow-move=" . | quote }}
             {{- end }}
+            {{- range .Values.allowRollout }}
+            - {{ printf "--allow-rollout=%s=%s" .from .to | quote }}
+            {{- end }}
             {{- if (.Values.clusterctl).configSecret }}
             - --clusterctl-config=/etc/clusterctl/clusterctl.yaml
             {{- end }}

@@ -16,6 +16,8 @@ rules:
     resources: [nacellecontrolplanes, nacellecontrolplanes/status, nacellemoves, nacellemoves/status]
     verbs: [get, list, watch, patch]
   - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [nacellehooks], verbs: [get, list, watch]}
+  - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [nacellerollouts], verbs: [get, list, watch]}
+  - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [nacellerollouts/status], verbs: [patch]}
   - {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [get, list, watch]}
   # The operator may read a control plane's endpoint from the Cluster's infrastructure cluster.
   - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: ["*"], verbs: [get]}

@@ -151,6 +151,8 @@ const (
 	ReasonBlocked = "Blocked"
 	// ReasonCheckFailed means that the operator could not find out what would break.
 	ReasonCheckFailed = "CheckFailed"
+	// ReasonWaitingForRollout means that a NacelleRollout took the first step, and has not allowed the second.
+	ReasonWaitingForRollout = "WaitingForRollout"
 	// ReasonRaisingVersion means that the pods are being replaced to serve the new minor version. Only a restore undoes that.
 	ReasonRaisingVersion = "RaisingVersion"
 	// ReasonVersionHeld means that the control plane remembers an older minor version than its image has.

@@ -37,6 +37,7 @@ type Values struct {
 	TenantImages     map[string]string `json:"tenantImages,omitempty"`
 
 	AllowMove        []string            `json:"allowMove,omitempty"`
+	AllowRollout     []RolloutGrant      `json:"allowRollout,omitempty"`
 	ExtraRules       []rbacv1.PolicyRule `json:"extraRules,omitempty"`
 	KubeadmBootstrap Account             `json:"kubeadmBootstrap,omitzero"`
 
@@ -55,6 +56,12 @@ type Values struct {
 	NodeSelector      map[string]string   `json:"nodeSelector,omitempty"`
 	Tolerations       []corev1.Toleration `json:"tolerations,omitempty"`
 	Affinity          *corev1.Affinity    `json:"affinity,omitempty"`
+}
+
+// RolloutGrant lets the NacelleRollouts of one namespace upgrade the control planes of another, or with "*" of all.
+type RolloutGrant struct {
+	From string `json:"from"`
+	To   string `json:"to"`
 }
 
 // Account names a service account.

@@ -83,6 +83,10 @@ func (s *scope) operatorValues(ctx context.Context) (installation.Values, error)
 		delete(values.TenantImages, own)
 	}
 	values.AllowMove = []string{s.move.Namespace}
+	// In the target, the namespaces that don't move may belong to other people.
+	values.AllowRollout = slices.DeleteFunc(slices.Clone(values.AllowRollout), func(grant installation.RolloutGrant) bool {
+		return grant.From != s.move.Namespace
+	})
 	if values.PriorityClassName == "" {
 		return values, nil
 	}

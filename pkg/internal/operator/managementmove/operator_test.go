@@ -20,6 +20,7 @@ import (
 
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/version"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/chart"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/installation"
 	"github.com/nacelle-k8s/nacelle/test/want"
 )
 
@@ -28,6 +29,7 @@ image: example.test/nacelle:1
 imagePullPolicy: Always
 imagePullSecrets: [registry, missing, unrelated]
 allowMove: [fleet]
+allowRollout: [{from: fleet, to: "*"}]
 extraRules: [{apiGroups: [example.test], resources: [widgets], verbs: [get]}]
 kubeadmBootstrap: {namespace: providers}
 resources: {requests: {memory: 512Mi}, limits: null}
@@ -75,6 +77,7 @@ func installOperator(t *testing.T, source, there client.Client) (installed appsv
 	t.Helper()
 	s := scopeBetween(source, there)
 	s.OwnPod = ownPod
+	s.Operator.AllowRollout = []installation.RolloutGrant{{From: "fleet", To: "*"}, {From: "stays", To: "fleet"}}
 	s.Operator.TenantImages = map[string]string{version.WithoutSuffix(version.Kubernetes): "example.test/nacelle:1"}
 	want.NoError(t, s.ensureOperator(t.Context()))
 	want.NoError(t, there.Get(t.Context(), client.ObjectKey{Namespace: release.Namespace, Name: "nacelle-operator"}, &installed))

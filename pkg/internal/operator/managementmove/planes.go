@@ -11,6 +11,7 @@ import (
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/placement"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/rollout"
 )
 
 func (s *scope) planes(ctx context.Context) ([]api.NacelleControlPlane, error) {
@@ -56,6 +57,8 @@ func checkPlanes(planes []api.NacelleControlPlane) error {
 				"replace it with an External one", plane.Name)
 		case !record.Settled(plane.Spec):
 			return fmt.Errorf("waiting for the pods of control plane %s to be where its hosting says", plane.Name)
+		case rollout.HasTaken(&plane):
+			return fmt.Errorf("waiting for a NacelleRollout to finish with control plane %s", plane.Name)
 		case plane.Status.Initialization.ControlPlaneInitialized == nil ||
 			meta.IsStatusConditionTrue(plane.Status.Conditions, api.RollingOut):
 			return fmt.Errorf("waiting for control plane %s to be up, and not rolling out", plane.Name)

@@ -42,6 +42,7 @@ func TestWhichControlPlanesCanMove(t *testing.T) {
 		"to be up":                     func(plane *api.NacelleControlPlane) { plane.Status.Initialization = api.Initialization{} },
 		"which the target can't reach": func(plane *api.NacelleControlPlane) { plane.Status.Endpoint = "ncp-acme.fleet.svc:6443" },
 		"is damaged":                   func(plane *api.NacelleControlPlane) { plane.Annotations["nacelle.io/placement"] = "{" },
+		"a NacelleRollout to finish":   func(plane *api.NacelleControlPlane) { plane.Annotations["nacelle.io/taken-by"] = "{}" },
 		"objects outside this namespace": func(plane *api.NacelleControlPlane) {
 			outside := api.HookObject{Target: api.TargetHosting, Namespace: "other"}
 			plane.Status.Hooks = []api.HookStatus{{Name: "cni", Objects: []api.HookObject{outside}}}

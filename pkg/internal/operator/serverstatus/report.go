@@ -57,7 +57,8 @@ type Summary struct {
 	Problem string
 }
 
-func fetch(ctx context.Context, server Server) (report status.Report, err error) {
+// Fetch asks a server for its report, and refuses one that is too large.
+func Fetch(ctx context.Context, server Server) (report status.Report, err error) {
 	text, err := server.Read(ctx, cluster.StatusPath, maxReportBytes)
 	if err != nil {
 		return report, err

@@ -93,7 +93,7 @@ func summaryIn(status api.ControlPlaneStatus) (summary Summary, wasReported bool
 
 func (t *Tracker) ask(ctx context.Context, server Server, replicas int) {
 	t.asked = time.Now()
-	report, err := fetch(ctx, server)
+	report, err := Fetch(ctx, server)
 	if err != nil {
 		t.err, t.errCountsFor = err, replicas
 		return

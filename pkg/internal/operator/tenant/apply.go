@@ -23,7 +23,7 @@ func (t *Tenant) Apply(ctx context.Context, request Request) error {
 		return err
 	}
 	request.Spec.Hosted.Service = serviceFor(request, endpoint)
-	next, rendered, err := t.plan(request, endpoint, time.Now())
+	next, rendered, err := t.planAttempt(request, endpoint, time.Now())
 	if err != nil {
 		return err
 	}

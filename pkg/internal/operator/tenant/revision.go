@@ -32,6 +32,9 @@ type revision struct {
 	Upgrade  Upgrade          `json:"upgrade,omitzero"`
 	Values   json.RawMessage  `json:"values"`
 	Pods     podDefinition    `json:"pods"`
+	// Attempt is the ID of a change that can still be undone, and Before is the revision that it replaced.
+	Attempt string    `json:"attempt,omitempty"`
+	Before  *revision `json:"before,omitempty"`
 }
 
 // podDefinition holds everything that defines the pods: the pod template, and the data of their ConfigMap.

@@ -82,6 +82,8 @@ type Request struct {
 	MoveOrder moveproto.Order
 	// Upgrade is the state of the upgrade to apply.
 	Upgrade Upgrade
+	// Attempt is set while a NacelleRollout tries a new image on the tenant, or takes it back.
+	Attempt Attempt
 }
 
 // Cache holds results that can be reused from one reconciliation of a tenant to the next.

@@ -2801,7 +2801,9 @@ spec:
                         type: integer
                     type: object
                   memory:
-                    description: The memory that the server needs, and its limit.
+                    description: |-
+                      The server's live heap, and the size at which it refuses writes that add data. That is about half of the container's
+                      memory limit. A server of an older release doesn't report them.
                     properties:
                       limitBytes:
                         description: The most that can be used. It is absent if there
@@ -2855,7 +2857,7 @@ spec:
                         format: int32
                         type: integer
                       versions:
-                        description: The versions of the kubelets, oldest first.
+                        description: Up to 10 versions of the kubelets, oldest first.
                         items:
                           properties:
                             nodes:
@@ -2875,7 +2877,8 @@ spec:
                     description: The version of Nacelle that the server runs.
                     type: string
                   volume:
-                    description: The space used on the volume, and the volume's size.
+                    description: The space used on the volume's file system, and its
+                      size. A server of an older release doesn't report them.
                     properties:
                       limitBytes:
                         description: The most that can be used. It is absent if there
@@ -2888,8 +2891,8 @@ spec:
                         type: integer
                     type: object
                   warnings:
-                    description: What the server says needs attention, although it
-                      doesn't make the control plane unhealthy.
+                    description: Up to 10 things that the server says need attention,
+                      although they don't make the control plane unhealthy.
                     items:
                       type: string
                     type: array
