@@ -29,7 +29,7 @@ LAB_TEST := $(WITH_BINARY) PATH="$(TOOLS)/bin:$$PATH" go test -count=1 -p 2 -ldf
 
 .PHONY: help build image run test lint e2e lab-tools s3-server traefik backups rotation replicas robustness conformance conformance-slice bench release-check clean
 .PHONY: test-untuned generate release cluster-api moves race memory soak machines minors bump-kubernetes upgrades conformance-older
-.PHONY: build-minors bench-minors addons network-policy
+.PHONY: build-minors bench-minors addons network-policy fleet
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## /{printf "  make %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -143,6 +143,9 @@ build-minors:
 upgrades: build-minors lab-tools ## Upgrade tenants and workers through every minor version, and from the last release; RUN picks tests
 	$(WITH_MINORS) $(LAB_TEST) -p 1 -vet=off -tags lab,long,$(MINOR_TAG) -timeout 2h -v -run '$(RUN)' ./test/e2e/upgrades ./test/e2e/released
 	$(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 1h -v -run '$(or $(RUN),TestUpgradeNodes)' ./test/e2e/worker
+
+fleet: build-minors lab-tools ## Run many tenants as a fleet, and upgrade 12 of them by a rollout; RUN picks tests
+	$(WITH_MINORS) $(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 2h -v -run '$(RUN)' ./test/e2e/fleet
 
 machines: build lab-tools ## Boot virtual machines under QEMU, by cloud-init and by Cluster API; run it alone; RUN picks tests
 	test/install-lab.sh machines

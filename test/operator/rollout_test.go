@@ -48,7 +48,7 @@ func testRolloutValidation(_ *world, v *planes.View) {
 	v.Found("defaults", &stored)
 	want.Equal(v.T, stored.Spec, api.RolloutSpec{
 		Version: "v1.37.0", Canaries: new(int32(1)), MaxConcurrent: 3, MaxPerNode: 1,
-		Soak: "10m", GracePeriod: "2m", RehearsalTimeout: "30m", ReadyTimeout: "5m",
+		Soak: "10m", GracePeriod: "2m", ReadyTimeout: "5m",
 	})
 }
 

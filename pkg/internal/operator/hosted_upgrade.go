@@ -94,7 +94,8 @@ func (h hostedBackend) advanceUpgrade(
 			request.Upgrade.ReadyAt = time.Now().UTC().Truncate(time.Second)
 		}
 		waiting = whyNotRaise(report, request.Upgrade.ReadyAt.Add(settings.soak), time.Now(), settings.callWindow)
-		waiting = cmp.Or(waiting, rollout.CheckSecondStep(h.plane.NacelleControlPlane)) // last, so the rollout knows that nothing else waits
+		// This comes last, so that a rollout can tell from the reason that nothing else holds the second step back.
+		waiting = cmp.Or(waiting, rollout.CheckSecondStep(h.plane.NacelleControlPlane))
 	}
 	if waiting == nil {
 		if err := h.plane.checkUnchanged(ctx); err != nil { // the user may just have gone back, and this step can't be undone

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
@@ -75,7 +74,7 @@ func (o *operator) openForRollout(ctx context.Context, object *api.NacelleContro
 	return opened, nil
 }
 
-// requestForRollout returns what would be applied if spec.version were changed and the pods were replaced now.
+// requestForRollout returns what would be applied if spec.version were changed.
 func (o *operator) requestForRollout(ctx context.Context, backend hostedBackend, current site, version string) (tenant.Request, error) {
 	hasClusterAPI, err := o.clusters.ensureWatch(ctx)
 	if err == nil && hasClusterAPI {
@@ -88,7 +87,7 @@ func (o *operator) requestForRollout(ctx context.Context, backend hostedBackend,
 	if err != nil {
 		return request, err
 	}
-	request.Spec.Version, request.Spec.Rollout.After = version, metav1.NewTime(time.Now().Add(-time.Second))
+	request.Spec.Version = version
 	request, err = backend.withUpgrade(ctx, current, request)
 	if err != nil {
 		return request, err

@@ -78,10 +78,6 @@ type RolloutSpec struct {
 	// +kubebuilder:default="2m"
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be more than 0"
 	GracePeriod Duration `json:"gracePeriod,omitempty"`
-	// How long a rehearsal may take before its control plane is skipped.
-	// +kubebuilder:default="30m"
-	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be more than 0"
-	RehearsalTimeout Duration `json:"rehearsalTimeout,omitempty"`
 	// How long the replacement of a control plane's pods may take, for each replica.
 	// +kubebuilder:default="5m"
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be more than 0"

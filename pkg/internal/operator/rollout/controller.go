@@ -138,7 +138,8 @@ func (c *Controller) runPass(
 	live := &liveFleet{Controller: c, ctx: ctx, rollout: parsed, memory: remembered}
 	rollout.Status = (&pass{settings: parsed, fleet: live, planes: planes, clocks: remembered.clocks}).run()
 	if !equality.Semantic.DeepEqual(before.Status, rollout.Status) {
-		if err := c.Live.Status().Patch(ctx, rollout, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+		ifUnchanged := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
+		if err := c.Live.Status().Patch(ctx, rollout, ifUnchanged); err != nil {
 			return 0, err
 		}
 		c.emitEvents(before.Status, rollout, planes)

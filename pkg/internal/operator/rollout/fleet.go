@@ -157,7 +157,8 @@ func (l *liveFleet) look(entry api.RolloutTenant) facts {
 	}
 	defer site.Close()
 	f := facts{
-		plane: plane, running: site.Running(), attempt: site.Attempt(), state: site.State(ctx), pods: pods, hostingNodes: site.nodesOf(pods),
+		plane: plane, running: site.Running(), attempt: site.Attempt(), state: site.State(ctx),
+		pods: pods, hostingNodes: site.nodesOf(pods),
 	}
 	if len(pods) < int(site.Replicas()) || slices.ContainsFunc(pods, func(pod tenant.Pod) bool { return pod.Node == "" }) {
 		// A pod that is being replaced is on no node, and is likely to return to the one that it was on.
@@ -189,7 +190,9 @@ func (l *liveFleet) look(entry api.RolloutTenant) facts {
 }
 
 // followWorkers returns the progress of the workers' upgrade. It first asks for one as `nacelle upgrade nodes` does, if it hasn't.
-func followWorkers(ctx context.Context, server *remote.Connection, taken record, settings api.ClusterSettings) (nodeupgrade.Record, error) {
+func followWorkers(
+	ctx context.Context, server *remote.Connection, taken record, settings api.ClusterSettings,
+) (nodeupgrade.Record, error) {
 	workers, err := nodeupgrade.Read(ctx, server)
 	if err != nil || taken.AskedWorkers || workers.Request.ID == taken.ID {
 		return workers, err

@@ -189,27 +189,44 @@ func TestRareTurns(t *testing.T) {
 		"the former pod's restarts": {api.TenantReplacingImage, api.TenantReplacingImage, func(t *turn) {
 			t.clock.watched, t.state.RollingOut, t.pods = 0, true, []tenant.Pod{{Restarts: 9, Outdated: true}}
 		}, "being replaced"},
-		"the hosting cluster is down": {api.TenantSoaking, api.TenantSoaking, func(t *turn) { t.unseen = errors.New("x") }, "can't be watched"},
-		"the API is down":             {api.TenantSoaking, api.TenantGoingBack, func(t *turn) { t.reportErr = errors.New("x") }, "doesn't answer"},
+		"the hosting cluster is down": {
+			api.TenantSoaking, api.TenantSoaking, func(t *turn) { t.unseen = errors.New("x") }, "can't be watched",
+		},
+		"the API is down": {
+			api.TenantSoaking, api.TenantGoingBack, func(t *turn) { t.reportErr = errors.New("x") }, "doesn't answer",
+		},
 		"a controller is down": {api.TenantSoaking, api.TenantGoingBack, func(t *turn) {
 			t.report = status.Report{Components: []status.Component{{Name: "scheduler", Reason: "it is down"}}}
 		}, "scheduler (it is down)"},
-		"a finding":       {api.TenantSoaking, api.TenantSoaking, func(*turn) {}, "not ready for the second step: api/x"},
-		"an eviction":     {api.TenantSoaking, api.TenantReplacingImage, func(t *turn) { t.state.RollingOut = true }, ""},
-		"a third of them": {api.TenantSoaking, api.TenantGoingBack, func(t *turn) { t.state.RollingOut, t.record.LostPods = true, 2 }, "evicted"},
-		"a stop":          {api.TenantSoaking, api.TenantSoaking, func(t *turn) { t.plane.Spec.Replicas = new(int32(0)) }, "stopped"},
-		"no record":       {api.TenantSoaking, api.TenantSkipped, func(t *turn) { t.record = record{} }, "removed or changed its annotation"},
-		"no second step":  {api.TenantRaisingVersion, api.TenantFailed, func(*turn) {}, "has not begun: api/x"},
-		"no way back":     {api.TenantGoingBack, api.TenantFailed, func(t *turn) { t.plane.Spec.Version = oldMinor }, "the image old again"},
-		"a worker fails": {
-			api.TenantUpgradingNodes, api.TenantFailed, workers(nodeupgrade.Rollout{Phase: nodeupgrade.Halted, Problem: "a budget"}), "a budget",
+		"a finding":   {api.TenantSoaking, api.TenantSoaking, func(*turn) {}, "not ready for the second step: api/x"},
+		"an eviction": {api.TenantSoaking, api.TenantReplacingImage, func(t *turn) { t.state.RollingOut = true }, ""},
+		"a third of them": {
+			api.TenantSoaking, api.TenantGoingBack, func(t *turn) { t.state.RollingOut, t.record.LostPods = true, 2 }, "evicted",
 		},
-		"a long drain": {api.TenantUpgradingNodes, api.TenantUpgradingNodes, workers(nodeupgrade.Rollout{Phase: nodeupgrade.Running}), "so far"},
+		"a stop": {
+			api.TenantSoaking, api.TenantSoaking, func(t *turn) { t.plane.Spec.Replicas = new(int32(0)) }, "stopped",
+		},
+		"no record": {
+			api.TenantSoaking, api.TenantSkipped, func(t *turn) { t.record = record{} }, "removed or changed its annotation",
+		},
+		"no second step": {api.TenantRaisingVersion, api.TenantFailed, func(*turn) {}, "has not begun: api/x"},
+		"no way back": {
+			api.TenantGoingBack, api.TenantFailed, func(t *turn) { t.plane.Spec.Version = oldMinor }, "the image old again",
+		},
+		"a worker fails": {
+			api.TenantUpgradingNodes, api.TenantFailed,
+			workers(nodeupgrade.Rollout{Phase: nodeupgrade.Halted, Problem: "a budget"}), "a budget",
+		},
+		"a long drain": {
+			api.TenantUpgradingNodes, api.TenantUpgradingNodes, workers(nodeupgrade.Rollout{Phase: nodeupgrade.Running}), "so far",
+		},
 		"kubeadm's workers": {api.TenantUpgradingNodes, api.TenantUpgraded, workers(nodeupgrade.Rollout{
 			Phase: nodeupgrade.Complete, Skipped: nodeupgrade.Skipped{nodeupgrade.Kubeadm: {"a"}},
 		}), "a: not joined by"},
 		"a silent sidecar": {api.TenantUpgradingNodes, api.TenantFailed, func(*turn) {}, "has not taken up"},
-		"skipWorkers":      {api.TenantUpgradingNodes, api.TenantUpgraded, func(t *turn) { t.rollout.Spec.SkipWorkers = true }, ""},
+		"skipWorkers": {
+			api.TenantUpgradingNodes, api.TenantUpgraded, func(t *turn) { t.rollout.Spec.SkipWorkers = true }, "",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			current := turn{

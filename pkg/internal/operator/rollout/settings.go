@@ -19,8 +19,8 @@ const allNamespaces = "*"
 // settings is a rollout with its spec parsed.
 type settings struct {
 	*api.NacelleRollout
-	selector, canarySelector                          labels.Selector
-	soak, gracePeriod, rehearsalTimeout, readyTimeout time.Duration
+	selector, canarySelector        labels.Selector
+	soak, gracePeriod, readyTimeout time.Duration
 	// imageFor returns the operator's image for a version of Kubernetes, or "".
 	imageFor func(string) string
 	// refused says why the rollout may not run. The other fields are usable even then, because the control planes that it has
@@ -52,7 +52,7 @@ func newSettings(rollout *api.NacelleRollout, grants []installation.RolloutGrant
 	}
 	s.selector, s.canarySelector = selector("selector", &spec.Selector), selector("canarySelector", spec.CanarySelector)
 	s.soak, s.gracePeriod = duration("soak", spec.Soak), duration("gracePeriod", spec.GracePeriod)
-	s.rehearsalTimeout, s.readyTimeout = duration("rehearsalTimeout", spec.RehearsalTimeout), duration("readyTimeout", spec.ReadyTimeout)
+	s.readyTimeout = duration("readyTimeout", spec.ReadyTimeout)
 	if err := checkWindow(spec.MaintenanceWindow, time.Time{}); condition.Reason(err, "") == api.ReasonInvalidSpec {
 		s.refused = cmp.Or(s.refused, err)
 	}

@@ -99,7 +99,7 @@ func (s *simulation) addRollout(canaries, maxConcurrent, maxPerNode int32) *api.
 		ObjectMeta: metav1.ObjectMeta{Namespace: "tenants", Name: name, UID: types.UID(name)},
 		Spec: api.RolloutSpec{
 			Version: newVersion, Canaries: &canaries, MaxConcurrent: maxConcurrent, MaxPerNode: maxPerNode,
-			Soak: "100s", GracePeriod: "30s", RehearsalTimeout: "5m", ReadyTimeout: "60s",
+			Soak: "100s", GracePeriod: "30s", ReadyTimeout: "60s",
 		},
 	}
 	s.rollouts = append(s.rollouts, rollout)
@@ -142,7 +142,9 @@ func (s *simulation) look(entry api.RolloutTenant) facts {
 	switch taken, _ := recordOf(p); {
 	case taken.UID != s.current.UID:
 	case taken.Phase == api.TenantRehearsing:
-		f.rehearsal = tenant.Rehearsal{Done: s.time.Sub(taken.Since) > 2*tick, Passed: p.flaw != failsRehearsal, Message: "a flag is refused"}
+		f.rehearsal = tenant.Rehearsal{
+			Done: s.time.Sub(taken.Since) > 2*tick, Passed: p.flaw != failsRehearsal, Message: "a flag is refused",
+		}
 	case taken.Phase == api.TenantUpgradingNodes && f.reportErr == nil:
 		f.workers.Request.ID, f.workers.Rollout = taken.ID, nodeupgrade.Rollout{RequestID: taken.ID, Phase: nodeupgrade.Complete}
 	}

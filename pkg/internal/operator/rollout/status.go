@@ -87,15 +87,19 @@ func buildStatus(rollout *api.NacelleRollout, tenants []api.RolloutTenant, halte
 			status.Phase = api.RolloutPaused
 		}
 	case !hasActive:
-		if i := slices.IndexFunc(tenants, func(e api.RolloutTenant) bool { return e.Phase == api.TenantPending && e.Message != "" }); i >= 0 {
-			status.Phase, status.Message = api.RolloutWaiting, fmt.Sprintf("%s: %s; %s", keyOf(tenants[i]), tenants[i].Message, status.Message)
+		isHeldUp := func(entry api.RolloutTenant) bool { return entry.Phase == api.TenantPending && entry.Message != "" }
+		if i := slices.IndexFunc(tenants, isHeldUp); i >= 0 {
+			status.Phase = api.RolloutWaiting
+			status.Message = fmt.Sprintf("%s: %s; %s", keyOf(tenants[i]), tenants[i].Message, status.Message)
 		}
 	}
 	if reason == "" {
 		reason = string(status.Phase)
 	}
 	set := func(conditionType string, isTrue bool, message string) {
-		next := metav1.Condition{Type: conditionType, Status: metav1.ConditionFalse, Reason: reason, ObservedGeneration: rollout.Generation}
+		next := metav1.Condition{
+			Type: conditionType, Status: metav1.ConditionFalse, Reason: reason, ObservedGeneration: rollout.Generation,
+		}
 		if isTrue {
 			next.Status, next.Message = metav1.ConditionTrue, message
 		}

@@ -22,6 +22,8 @@ import (
 const (
 	// crashLimit is how often a new pod may restart before it is ready, and how often one may be lost during the soak.
 	crashLimit = 3
+	// rehearsalTimeout is for a rehearsal whose Job someone keeps deleting. The Job's own deadline is shorter.
+	rehearsalTimeout = time.Hour
 	// messageHalted is why a control plane that is no worse goes back.
 	messageHalted = "the rollout halted before its second step"
 	// messageUpToDate is why operatorImage skips a control plane that lacks nothing.
@@ -196,14 +198,14 @@ func (t turn) rehearse(allowed limits) step {
 	case t.problem != nil:
 		return t.stay("waiting: " + condition.Message(t.problem))
 	case served != 0 && served < cluster.MinorOf(t.plane.Spec.Version):
-		return skip(fmt.Sprintf("it serves Kubernetes %s, which is behind its spec.version; raise it with hosted.kubernetesVersion", served))
+		return skip(fmt.Sprintf("it serves Kubernetes %s, behind its spec.version; raise it with hosted.kubernetesVersion", served))
 	case !isTaken:
 		return t.write(record{
 			Namespace: t.rollout.Namespace, Name: t.rollout.Name, UID: t.rollout.UID, ID: fmt.Sprintf("%x", t.now.UnixNano()),
 			From: t.plane.Spec.Version, To: version, Image: t.entry.Image, Generation: t.plane.Generation,
 		}, api.TenantRehearsing)
-	case !t.rehearsal.Done && t.clock.watched >= t.rollout.rehearsalTimeout:
-		return skip(fmt.Sprintf("the rehearsal did not end within %s: %s", t.rollout.Spec.RehearsalTimeout, t.rehearsal.Message))
+	case !t.rehearsal.Done && t.clock.watched >= rehearsalTimeout:
+		return skip(fmt.Sprintf("the rehearsal did not end within %s: %s", rehearsalTimeout, t.rehearsal.Message))
 	case !t.rehearsal.Done:
 		return t.stay(t.rehearsal.Message)
 	case !t.rehearsal.Passed:

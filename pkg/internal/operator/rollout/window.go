@@ -17,7 +17,8 @@ func checkWindow(window *api.MaintenanceWindow, now time.Time) error {
 	}
 	zone, err := time.LoadLocation(window.TimeZone)
 	if err != nil {
-		return condition.New(api.ReasonInvalidSpec, "maintenanceWindow.timeZone: found %q, want a name such as Europe/Berlin", window.TimeZone)
+		return condition.New(api.ReasonInvalidSpec,
+			"maintenanceWindow.timeZone: found %q, want a name such as Europe/Berlin", window.TimeZone)
 	}
 	year, month, today := now.In(zone).Date()
 	at := func(day int, clock string) time.Time {
@@ -33,7 +34,8 @@ func checkWindow(window *api.MaintenanceWindow, now time.Time) error {
 		switch {
 		case len(window.Days) > 0 && !slices.Contains(window.Days, at(day, "12:00").Weekday().String()):
 		case now.Before(opens):
-			return condition.New(reasonOutsideWindow, "the maintenance window opens on %s", opens.Format("Monday, 2006-01-02 at 15:04 MST"))
+			return condition.New(reasonOutsideWindow,
+				"the maintenance window opens on %s", opens.Format("Monday, 2006-01-02 at 15:04 MST"))
 		case now.Before(closes):
 			return nil
 		}

@@ -18,7 +18,8 @@ func TestAnAttemptIsUndoneWithTheFormerImageAndTemplate(t *testing.T) {
 			spec := api.ControlPlaneSpec{Version: "v1.37.0"}
 			plan := func(version string, attempt Attempt) *revision {
 				spec.Version = version
-				next, _, err := tenant.planAttempt(Request{Spec: spec, Attempt: attempt}, cluster.Endpoint{Host: "a.test", Port: 6443}, time.Now())
+				endpoint := cluster.Endpoint{Host: "a.test", Port: 6443}
+				next, _, err := tenant.planAttempt(Request{Spec: spec, Attempt: attempt}, endpoint, time.Now())
 				want.NoError(t, err)
 				return next
 			}

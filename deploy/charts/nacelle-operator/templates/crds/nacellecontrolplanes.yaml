@@ -604,6 +604,11 @@ spec:
                   backups:
                     description: The schedule and the destination of backups.
                     properties:
+                      allowRemote:
+                        description: |-
+                          Lets the tenant's admin save a backup with `nacelle snapshot save --kubeconfig`. That gives the admin the tenant's CAs
+                          and keys, including the key of a CA from ca.secretName.
+                        type: boolean
                       beforeUpgrade:
                         description: Takes a backup before a new version first opens
                           the data. The default is true.

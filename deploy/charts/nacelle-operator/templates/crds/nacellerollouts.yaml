@@ -209,16 +209,6 @@ spec:
                 x-kubernetes-validations:
                 - message: must be more than 0
                   rule: self.matches('[1-9]')
-              rehearsalTimeout:
-                default: 30m
-                description: How long a rehearsal may take before its control plane
-                  is skipped.
-                maxLength: 32
-                pattern: ^(0|[0-9]{1,4}d|([0-9]+(s|m|h))+)$
-                type: string
-                x-kubernetes-validations:
-                - message: must be more than 0
-                  rule: self.matches('[1-9]')
               selector:
                 description: |-
                   Selects the Hosted control planes by their labels, once, when the rollout begins. An empty selector selects all. At most
