@@ -23,7 +23,8 @@ function refresh(afterUpdate) {
     const answered = current.status === 200 && current.response !== null;
     document.getElementById("lost-command").hidden = answered;
     if (!answered) {
-      setText(document.getElementById("last-update"), lastUpdate.toLocaleTimeString());
+      const lostCluster = document.querySelector("#lost-cluster time")?.textContent;
+      setText(document.getElementById("last-update"), lostCluster ?? lastUpdate.toLocaleString());
       document.title = "(offline) Nacelle fleet";
       return;
     }
@@ -119,7 +120,7 @@ document.addEventListener("click", (event) => {
   const button = event.target.closest("button") ?? row?.querySelector("button");
   if (!button) return;
   button.focus({ preventScroll: true });
-  const { open, only, sort } = button.dataset;
+  const { open, sort, tag } = button.dataset;
   if (open !== undefined) {
     if (query.has("open", open)) query.delete("open", open);
     else query.append("open", open);
@@ -127,7 +128,7 @@ document.addEventListener("click", (event) => {
   } else if (sort !== undefined) {
     choose("sort", sort, showTable);
   } else {
-    choose("only", only, only ? showTable : undefined);
+    choose("only", tag, tag ? showTable : undefined);
   }
 });
 
