@@ -23,7 +23,7 @@ const rolloutInterval = 5 * time.Second
 // watchRollouts adds the controller for NacelleRollouts to the manager.
 func (o *operator) watchRollouts(mgr manager.Manager) error {
 	controller := &rollout.Controller{
-		Live: o.live, Cache: o.cache, Events: mgr.GetEventRecorder("nacelle-operator"),
+		Live: o.live, Cache: o.cache, Events: o.events,
 		Interval: min(o.probeInterval, rolloutInterval), Manages: o.matchesWatchFilter,
 		ImageFor: o.tenants.ImageFor, Open: o.openForRollout,
 	}

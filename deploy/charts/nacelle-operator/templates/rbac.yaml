@@ -18,9 +18,7 @@ rules:
   - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [nacellehooks], verbs: [get, list, watch]}
   - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [nacellerollouts], verbs: [get, list, watch]}
   - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [nacellerollouts/status], verbs: [patch]}
-  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
   - {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [get, list, watch]}
-  - {apiGroups: [controlplane.cluster.x-k8s.io], resources: [nacellerollouts], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
   # The operator may read a control plane's endpoint from the Cluster's infrastructure cluster.
   - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: ["*"], verbs: [get]}
