@@ -19,6 +19,10 @@ allowHost: []
 # one of them can obtain the variables in clusterctl.configSecret and the Secrets in imagePullSecrets.
 allowMove: []
 
+# Lets the NacelleRollouts of one namespace upgrade the control planes of another, such as [{from: platform, to: team-a}].
+# With "*" as to, they may upgrade those of every namespace. A rollout needs no entry for its own namespace.
+allowRollout: []
+
 # These values say how a NacelleMove installs Cluster API's providers in its target. By default the providers come from
 # their public repositories.
 clusterctl:
@@ -68,3 +72,14 @@ nodeSelector: {}
 tolerations: []
 # Sets the affinity rules of the operator's pods.
 affinity: {}
+
+# These values set up the monitoring of all control planes. See docs/guides/monitoring.md.
+monitoring:
+  # Creates a ServiceMonitor for the Prometheus Operator.
+  serviceMonitor: false
+  # Creates a PrometheusRule with alerts for all control planes and rollouts.
+  alertRules: false
+  # Creates a ConfigMap with a dashboard of the fleet, for Grafana's dashboard sidecar to load.
+  dashboard: false
+  # Adds labels to the ServiceMonitor and the PrometheusRule, so that your Prometheus selects them.
+  labels: {}

@@ -3,6 +3,12 @@
 {app.kubernetes.io/name: nacelle-operator}
 {{- end }}
 
+{{- define "nacelle-operator.monitoringMetadata" -}}
+name: nacelle-operator
+namespace: {{ .Release.Namespace | quote }}
+labels: {{ merge (include "nacelle-operator.labels" . | fromYaml) (.Values.monitoring.labels | default dict) | toJson }}
+{{- end }}
+
 {{- define "nacelle-operator.account" -}}
 {kind: ServiceAccount, name: nacelle-operator, namespace: {{ .Release.Namespace | quote }}}
 {{- end }}
@@ -21,6 +27,8 @@
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, delete]}
 # The operator creates pods only as a dry run, to check that Pod Security admission allows them.
 - {apiGroups: [""], resources: [pods], verbs: [list, create]}
+# When a NacelleRollout takes a tenant back, it deletes the new pods that are not ready.
+- {apiGroups: [""], resources: [pods], verbs: [delete]}
 {{- range .Values.extraRules }}
 - {{ toJson . }}
 {{- end }}
