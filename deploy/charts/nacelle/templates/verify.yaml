@@ -9,8 +9,8 @@ spec:
   schedule: {{ include "nacelle.verifySchedule" . | quote }}
   timeZone: Etc/UTC
   concurrencyPolicy: Forbid
-  # The result is in the tenant's status. Only a failed Job stays, for its log.
-  successfulJobsHistoryLimit: 0
+  # The result is in the tenant's status. The latest Jobs stay for their logs.
+  successfulJobsHistoryLimit: 1
   failedJobsHistoryLimit: 1
   jobTemplate:
     spec:
