@@ -15,11 +15,11 @@ import (
 
 func TestTemplateSchedulesTheVerificationOfBackups(t *testing.T) {
 	for values, schedule := range map[string]string{
-		`{}`:                             "56 19 * * *",
-		`backups: null`:                  "56 19 * * *",
-		`backups: {verifyInterval: 7d}`:  "56 19 * * 6",
-		`backups: {verifyInterval: 6h}`:  "56 1-23/6 * * *",
-		`backups: {verifyInterval: 15m}`: "11-59/15 * * * *",
+		`{}`:                             "24 20 * * *",
+		`backups: null`:                  "24 20 * * *",
+		`backups: {verifyInterval: 7d}`:  "24 20 * * 6",
+		`backups: {verifyInterval: 6h}`:  "24 2-23/6 * * *",
+		`backups: {verifyInterval: 15m}`: "9-59/15 * * * *",
 	} {
 		objects := acme(values).render(t)
 		want.Equal(t, decode[batchv1.CronJob](t, objects, "CronJob/acme-verify").Spec.Schedule, schedule)

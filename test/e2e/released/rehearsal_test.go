@@ -39,6 +39,29 @@ data:
     rules: [{level: Metadata, verbs: [create]}]
 `
 
+// starveCopies leaves a rehearsal's pod too little memory for an API server.
+const starveCopies = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata: {name: starve}
+spec:
+  reinvocationPolicy: Never
+  matchConstraints:
+    objectSelector: {matchLabels: {nacelle.io/copy-of: ncp-acme}}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          [JSONPatch{op: "replace", path: "/spec/containers/0/resources/requests/memory", value: "80Mi"},
+           JSONPatch{op: "replace", path: "/spec/containers/0/resources/limits/memory", value: "80Mi"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata: {name: starve}
+spec: {policyName: starve}
+`
+
 func TestAReleasedTenantIsRehearsedAndLaterVerified(t *testing.T) {
 	r := buildRelease(t)
 	h := startHosting(t, r)
@@ -89,6 +112,11 @@ func TestAReleasedTenantIsRehearsedAndLaterVerified(t *testing.T) {
 	skipped := rehearse("old", "version: v"+minor+".99")
 	want.Equal(t, skipped.Phase, api.TenantSkipped)
 	h.Must(rig.Contains(skipped.Message, "image "+releasedImage+" is of a release of Nacelle that can't rehearse"))
+
+	t.Log("So it does of a copy that runs out of memory.")
+	h.Apply(starveCopies)
+	h.Must(rig.Contains(rehearse("starved", "operatorImage: true").Message, "memory"))
+	h.Kubectl("delete", "mutatingadmissionpolicybinding", "starve")
 	want.Equal(t, pods(), before)
 
 	t.Log("On the new image, the tenant gets its CronJob, whose result reaches the control plane's status.")

@@ -2,8 +2,8 @@ package verify
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -118,10 +118,8 @@ func restoreDatabase(ctx context.Context, client kubernetes.Interface, job resto
 		return err
 	}
 	defer content.Close()
-	database := restore.Database{Manifest: manifest, TakenAt: time.Now(), Size: size, Write: func(out io.Writer) error {
-		_, err := io.Copy(out, content)
-		return err
-	}}
+	contents := backup.Contents{Database: content, DatabaseSize: size}
+	database := restore.Database{Manifest: manifest, TakenAt: time.Now(), Size: size + sha256.Size, Write: contents.WriteDatabase}
 	if err := job.Stage(ctx, database, cluster.ReplicaHost{}, func() error { return nil }); err != nil {
 		return err
 	}
