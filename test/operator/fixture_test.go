@@ -114,6 +114,7 @@ func TestOperator(t *testing.T) {
 		"rollout-validation": testRolloutValidation,
 		"rollout-refusals":   testRolloutRefusals,
 		"hosted-report":      testUntrustedReport,
+		"fleet-command":      testFleetCommand,
 		"late-move":          testLateMove,
 		"message":            testMessage,
 		"host-after-upgrade": testHostAfterUpgrade,
