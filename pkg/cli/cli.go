@@ -75,7 +75,7 @@ and a variable overrides the file.`,
 	root.AddCommand(nodeCommands()...)
 	root.AddCommand(newFleet())
 	upgrade := newUpgrade()
-	upgrade.AddCommand(newUpgradeCheck())
+	upgrade.AddCommand(newUpgradeCheck(), newUpgradeRehearse())
 	root.AddCommand(newSnapshot(), newImport(), newAdopt(), upgrade)
 	root.InitDefaultCompletionCmd()
 	refuseUnknownSubcommands(root)

@@ -112,6 +112,8 @@ func TestOperator(t *testing.T) {
 		"hosted-storage":     testHostedStorage,
 		"hosted-growth":      testHostedGrowth,
 		"hosted-settings":    testHostedSettings,
+		"rollout-validation": testRolloutValidation,
+		"rollout-refusals":   testRolloutRefusals,
 		"hosted-report":      testUntrustedReport,
 		"fleet-command":      testFleetCommand,
 		"late-move":          testLateMove,

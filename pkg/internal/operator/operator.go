@@ -132,6 +132,9 @@ func (o *operator) setUp(ctx context.Context, mgr manager.Manager) (err error) {
 	if err := o.watchManagementMoves(mgr); err != nil {
 		return err
 	}
+	if err := o.watchRollouts(mgr); err != nil {
+		return err
+	}
 	if err := mgr.Add(fleetmetrics.Collector{Cache: o.cache, Manages: o.matchesWatchFilter}); err != nil {
 		return err
 	}

@@ -42,6 +42,7 @@ var watchedKinds = []schema.GroupVersionKind{
 	{Version: "v1", Kind: "Namespace"},
 	{Group: "apps", Version: "v1", Kind: "Deployment"},
 	{Group: "apps", Version: "v1", Kind: "StatefulSet"},
+	{Group: "batch", Version: "v1", Kind: "CronJob"},
 	{Group: "networking.k8s.io", Version: "v1", Kind: "NetworkPolicy"},
 	{Group: "rbac.authorization.k8s.io", Version: "v1", Kind: "Role"},
 	{Group: "rbac.authorization.k8s.io", Version: "v1", Kind: "RoleBinding"},
@@ -106,7 +107,7 @@ func (o *operator) watchManagementMoves(mgr manager.Manager) error {
 		Source: o.live, Allowed: o.moveGrants, ClusterctlConfig: o.clusterctlConfig, Interval: o.probeInterval,
 		OwnPod: o.ownPod, Events: o.events,
 		Operator: installation.Values{
-			Image: o.image, TenantImages: o.images(), Verbosity: o.verbosity,
+			Image: o.image, TenantImages: o.images(), Verbosity: o.verbosity, AllowRollout: o.allowedRollouts(),
 			ProbeInterval: fmt.Sprintf("%.0fs", o.probeInterval.Seconds()),
 			TokenRenewal:  fmt.Sprintf("%.0fs", o.tokenRenewal.Seconds()),
 		},

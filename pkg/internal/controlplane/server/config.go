@@ -52,6 +52,8 @@ type Config struct {
 
 	// Given is the text of the settings that the user gave, for `nacelle report`.
 	Given []config.Arg
+	// apiListener, if set, takes the place of the port that Listen names.
+	apiListener net.Listener
 }
 
 // Dirs holds the directories of a server's files. Other commands use them to find a running server.

@@ -27,7 +27,7 @@ func (t *Tenant) Apply(ctx context.Context, request Request) error {
 	if err != nil {
 		return err
 	}
-	next, rendered, err := t.plan(request, endpoint, time.Now())
+	next, rendered, err := t.planAttempt(request, endpoint, time.Now())
 	if err != nil {
 		return err
 	}
@@ -53,6 +53,7 @@ func (t *Tenant) Apply(ctx context.Context, request Request) error {
 			return err
 		}
 	}
+	rendered = rendered.withoutNeedlessVerification(request)
 	if err := t.ensure(ctx, rendered.others...); err != nil {
 		return err
 	}
