@@ -39,7 +39,8 @@ this machine, from S3 if the server copies them there. It records the result, wh
   nacelle snapshot verify tenant.tar.gz.age --key-file tenant.key
   nacelle snapshot verify --scheduled --config /etc/nacelle/server.yaml`,
 	}, "", func(set *config.Set) {
-		config.Bool(set, &scheduled, "scheduled", false, "verify the server's newest scheduled backup, and record the result in its status")
+		config.Bool(set, &scheduled, "scheduled", false,
+			"verify the server's newest scheduled backup, and record the result in its status")
 		backupconfig.DeclareURL(set, &url)
 		from.declareKeys(set)
 		from.s3.Declare(set)

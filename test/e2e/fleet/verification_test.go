@@ -67,7 +67,9 @@ func TestTheChartVerifiesTheBackupOnAnyReplicasVolume(t *testing.T) {
 	t.Log("Another interval replaces no pod.")
 	pod := tenant.Pod(2).UID
 	tenant.Helm("--set", "backups.verifyInterval=7d")
-	verifyAwaitStatus(tenant, 2, "the new interval", func(r verifyReport) bool { return r.Snapshots.Verification.IntervalSeconds == 604800 })
+	verifyAwaitStatus(tenant, 2, "the new interval", func(r verifyReport) bool {
+		return r.Snapshots.Verification.IntervalSeconds == 604800
+	})
 	want.Equal(t, tenant.Pod(2).UID, pod)
 	h.InTenants("delete", "jobs", "--all", "--cascade=foreground")
 

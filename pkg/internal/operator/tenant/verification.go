@@ -16,7 +16,8 @@ var cronJobKind = schema.GroupKind{Group: batchv1.GroupName, Kind: "CronJob"}
 // command, and at the target of a move, which has no data yet.
 func (o chartObjects) withoutNeedlessVerification(request Request) chartObjects {
 	if request.CannotVerify || request.MoveOrder.ID != "" {
-		o.others = slices.DeleteFunc(o.others, func(object *unstructured.Unstructured) bool { return object.GetKind() == cronJobKind.Kind })
+		isCronJob := func(object *unstructured.Unstructured) bool { return object.GetKind() == cronJobKind.Kind }
+		o.others = slices.DeleteFunc(o.others, isCronJob)
 	}
 	return o
 }
