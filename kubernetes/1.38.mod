@@ -1,4 +1,4 @@
-// Written by `make minors` from the go.mod with SHA-256 57d2ce1eb0f54ba554a11b94eeb980708f62f46424f80b8624e394ecfef9d735.
+// Written by `make minors` from the go.mod with SHA-256 37335e0a8fca360800a46eea56c348347bcf09113757526c1af327b25439408c.
 
 module github.com/nacelle-k8s/nacelle
 
@@ -28,6 +28,7 @@ require (
 	github.com/pelletier/go-toml/v2 v2.2.4
 	github.com/prometheus/client_golang v1.25.0
 	github.com/prometheus/client_model v0.6.3
+	github.com/prometheus/common v0.73.1
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.10
 	github.com/vishvananda/netlink v1.3.2-0.20251022194116-03b8f90390d9
@@ -184,7 +185,6 @@ require (
 	github.com/philhofer/fwd v1.2.0 // indirect
 	github.com/pkg/errors v0.9.1 // indirect
 	github.com/pmezard/go-difflib v1.0.1-0.20181226105442-5d4384ee4fb2 // indirect
-	github.com/prometheus/common v0.73.1 // indirect
 	github.com/prometheus/procfs v0.22.0 // indirect
 	github.com/robfig/cron/v3 v3.0.1 // indirect
 	github.com/rs/xid v1.6.0 // indirect

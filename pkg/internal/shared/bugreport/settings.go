@@ -19,6 +19,7 @@ var shownSettings = []string{
 	"endpoint", "san", "service-cidr", "pod-cidr", "cluster-domain", "kubernetes-version", "cert-lifetime", "service-account-key-type",
 	"storage-quota", "storage-volume-size", "snapshot-interval", "snapshot-keep", "snapshot-space", "shutdown-delay", "image-mirror",
 	"agent-image", "worker-upgrades", "worker-max-unavailable", "verbosity", "node-name", "node-ip", "node-taint", "cri-socket",
+	"snapshot-verify-interval",
 }
 
 // hostSettings lists settings that can't hold a secret, but describe the host. A report doesn't list their values, and doesn't
