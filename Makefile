@@ -144,7 +144,7 @@ upgrades: build-minors lab-tools ## Upgrade tenants and workers through every mi
 	$(WITH_MINORS) $(LAB_TEST) -p 1 -vet=off -tags lab,long,$(MINOR_TAG) -timeout 2h -v -run '$(RUN)' ./test/e2e/upgrades ./test/e2e/released
 	$(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 1h -v -run '$(or $(RUN),TestUpgradeNodes)' ./test/e2e/worker
 
-fleet: build-minors lab-tools ## Run many tenants as a fleet, and upgrade 12 of them by a rollout; RUN picks tests
+fleet: build-minors lab-tools s3-server ## Run many tenants as a fleet, and upgrade 12 of them by a rollout; RUN picks tests
 	$(WITH_MINORS) $(LAB_TEST) -vet=off -tags lab,long,$(MINOR_TAG) -timeout 2h -v -run '$(RUN)' ./test/e2e/fleet
 
 machines: build lab-tools ## Boot virtual machines under QEMU, by cloud-init and by Cluster API; run it alone; RUN picks tests
