@@ -27,6 +27,9 @@ func TestImageKeepsAClusterThatAWorkerJoins(t *testing.T) {
 	e.Kubectl("create", "configmap", "kept", "--from-literal=by=the first container")
 	e.Must(rig.Contains(e.docker("exec", "first", "nacelle", "kubectl", "get", "configmaps"), "kept"))
 	e.Must(rig.Printed(e.Try("docker", "logs", "first"), "There are no nodes", "nacelle token create"))
+	// The image has no files of time zones, and the API refuses a zone that it can't load.
+	e.Kubectl("create", "cronjob", "nightly", "--image=none", "--schedule=0 0 30 2 *")
+	e.Kubectl("patch", "cronjob", "nightly", `--patch={"spec": {"timeZone": "Europe/Berlin"}}`)
 	pid := e.docker("inspect", "--format={{.State.Pid}}", "first")
 	e.Must(rig.Contains(string(e.ReadFile("/proc/"+pid+"/status")), "Uid:\t65532\t65532", "Gid:\t65532\t65532"))
 	volume := e.docker("inspect", "--format={{(index .Mounts 0).Name}}", "first")

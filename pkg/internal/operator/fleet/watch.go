@@ -84,7 +84,7 @@ func Lines(out, progress io.Writer, scope Scope) Printer {
 	return func(snapshot Snapshot, fleet Fleet, now time.Time) error {
 		notify(snapshot, fleet)
 		if snapshot.Lost != nil {
-			return nil
+			return nil //nolint:nilerr // notify has reported it, and the watch goes on
 		}
 		// Every row is aligned, also those that aren't printed, so that the columns stay where they are.
 		rows, isNew := []row{heading()}, []bool{!hasHeading && len(fleet.Members) > 0}

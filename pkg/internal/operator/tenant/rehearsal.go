@@ -20,9 +20,10 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/termination"
 )
 
+const rehearsalPart applier.Part = "rehearsal"
+
 const (
-	rehearsalPart   applier.Part = "rehearsal"
-	rehearsalSuffix              = "-rehearsal"
+	rehearsalSuffix = "-rehearsal"
 	// These annotations of the Job hold the rehearsal's ID, and its Rehearsal once that is done.
 	rehearsalIDAnnotation     = "nacelle.io/rehearsal"
 	rehearsalResultAnnotation = "nacelle.io/rehearsal-result"
