@@ -3,9 +3,11 @@
 package fleet
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -13,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
 	"github.com/nacelle-k8s/nacelle/test/apiload"
@@ -50,6 +53,29 @@ func (l *rolloutLab) follow(name string, isReached func(*api.NacelleRollout) boo
 		return fmt.Errorf("it has %+v", rollout.Status)
 	})
 	return rollout
+}
+
+// countTurns samples a rollout in the background. The result stops that, and returns the most tenants that had their turn at once.
+func (l *rolloutLab) countTurns(name string) (stop func() int) {
+	ctx, cancel := context.WithCancel(l.T.Context())
+	var sampling sync.WaitGroup
+	var most int
+	sampling.Go(func() {
+		wait.UntilWithContext(ctx, func(context.Context) {
+			var rollout api.NacelleRollout
+			if l.planes.Read(name, &rollout) == nil {
+				active := slices.DeleteFunc(rollout.Status.Tenants, func(e api.RolloutTenant) bool { return len(e.HostingNodes) == 0 })
+				most = max(most, len(active))
+			}
+		}, 250*time.Millisecond)
+	})
+	stop = func() int {
+		cancel()
+		sampling.Wait()
+		return most
+	}
+	l.T.Cleanup(func() { stop() })
+	return stop
 }
 
 func rolloutHasEnded(rollout *api.NacelleRollout) bool {
@@ -195,20 +221,16 @@ func TestRolloutOfTwelveTenants(t *testing.T) {
 
 	t.Log("Another rollout takes the fleet up, and the operator is killed in each phase.")
 	checkWrites = startRolloutWriters(tenants["t05"])
+	mostAtOnce := l.countTurns("finishes")
 	l.planes.SetRollout("finishes", "selector: {}, version: %s, maxConcurrent: 4, maxPerNode: 3, soak: 20s", to.Release)
 	for _, phase := range []api.TenantPhase{
 		api.TenantRehearsing, api.TenantReplacingImage, api.TenantSoaking, api.TenantRaisingVersion, api.TenantUpgradingNodes,
 	} {
 		l.killOperatorIn("finishes", phase)
 	}
-	mostAtOnce := 0
-	done := l.follow("finishes", func(r *api.NacelleRollout) bool {
-		active := slices.DeleteFunc(slices.Clone(r.Status.Tenants), func(e api.RolloutTenant) bool { return len(e.HostingNodes) == 0 })
-		mostAtOnce = max(mostAtOnce, len(active))
-		return rolloutHasEnded(r)
-	})
+	done := l.follow("finishes", rolloutHasEnded)
 	want.Equal(t, done.Status.Message, "12 upgraded, 1 skipped")
-	want.Equal(t, mostAtOnce, 3)
+	want.Equal(t, mostAtOnce(), 3)
 	checkWrites()
 	for _, entry := range done.Status.Tenants {
 		plane := l.awaitReleased(entry.Name)

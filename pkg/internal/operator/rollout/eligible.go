@@ -16,7 +16,10 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 )
 
-const messageGone = "it was deleted, or has moved to another management cluster"
+const (
+	messageGone   = "it was deleted, or has moved to another management cluster"
+	messageMoving = "it is moving to another hosting cluster"
+)
 
 // whyNever says why the rollout is not for a control plane, or returns "". plane is nil if it doesn't exist.
 func (s settings) whyNever(plane *api.NacelleControlPlane) string {
@@ -61,7 +64,7 @@ func whyNotNow(plane *api.NacelleControlPlane) string {
 	case isPaused(plane):
 		return "it is paused"
 	case isMoving(plane):
-		return "it is moving to another hosting cluster"
+		return messageMoving
 	case plane.Spec.Replicas != nil && *plane.Spec.Replicas == 0:
 		return "it is stopped, with replicas set to 0"
 	}
@@ -73,7 +76,14 @@ func isPaused(plane *api.NacelleControlPlane) bool {
 	return capiannotations.HasPaused(plane) || meta.IsStatusConditionTrue(plane.Status.Conditions, api.Paused)
 }
 
+// isMoving reports whether a move has begun. One that is only asked for may be refused until the upgrade has ended.
 func isMoving(plane *api.NacelleControlPlane) bool {
+	place, err := placement.Of(plane)
+	return err == nil && place.Move != nil
+}
+
+// asksToMove reports whether a move has begun, or spec.hosting names another place than the pods are in.
+func asksToMove(plane *api.NacelleControlPlane) bool {
 	place, err := placement.Of(plane)
 	return err == nil && !place.Settled(plane.Spec)
 }

@@ -73,7 +73,24 @@ type liveFleet struct {
 func (l *liveFleet) now() time.Time { return time.Now() }
 
 func (l *liveFleet) write(plane *api.NacelleControlPlane, next record) error {
+	if next.Phase != api.TenantGoingBack { // no change of the rollout forbids that
+		if err := l.checkUnchanged(l.ctx); err != nil {
+			return err
+		}
+	}
 	return l.writeRecord(l.ctx, plane, next)
+}
+
+// checkUnchanged returns an error if the rollout was edited or deleted during the pass, which may have waited long for its looks.
+func (l *liveFleet) checkUnchanged(ctx context.Context) error {
+	latest := &api.NacelleRollout{}
+	if err := l.Live.Get(ctx, client.ObjectKeyFromObject(l.rollout.NacelleRollout), latest); err != nil {
+		return err
+	}
+	if latest.UID != l.rollout.UID || latest.Generation != l.rollout.Generation || latest.DeletionTimestamp != nil {
+		return errors.New("the rollout has just changed")
+	}
+	return nil
 }
 
 // writeRecord stores the record, unless the spec or the record has changed since the control plane was read.
@@ -170,7 +187,7 @@ func (l *liveFleet) look(entry api.RolloutTenant) facts {
 	if server, f.reportErr = site.Connect(ctx); f.reportErr == nil {
 		f.report, f.reportErr = serverstatus.Fetch(ctx, server)
 	}
-	switch taken := l.rollout.ownRecord(plane); {
+	switch taken, _ := l.rollout.ownRecord(plane, entry.Phase); {
 	case taken.ID == "":
 		update := site.Update(ctx, plane.Spec, f.state)
 		f.upToDate = !update.OldTemplate && update.AppliedImage == update.WantedImage
@@ -184,13 +201,13 @@ func (l *liveFleet) look(entry api.RolloutTenant) facts {
 	case taken.Phase == api.TenantGoingBack && f.attempt != taken.ID:
 		f.phaseErr = site.DeleteBrokenPods(ctx, pods)
 	case taken.Phase == api.TenantUpgradingNodes && !l.rollout.Spec.SkipWorkers && f.reportErr == nil && len(f.report.Nodes) > 0:
-		f.workers, f.phaseErr = followWorkers(ctx, server, taken, plane.Spec.Hosted.Cluster)
+		f.workers, f.phaseErr = l.followWorkers(ctx, server, taken, plane.Spec.Hosted.Cluster)
 	}
 	return f
 }
 
 // followWorkers returns the progress of the workers' upgrade. It first asks for one as `nacelle upgrade nodes` does, if it hasn't.
-func followWorkers(
+func (l *liveFleet) followWorkers(
 	ctx context.Context, server *remote.Connection, taken record, settings api.ClusterSettings,
 ) (nodeupgrade.Record, error) {
 	workers, err := nodeupgrade.Read(ctx, server)
@@ -205,6 +222,9 @@ func followWorkers(
 		DrainTimeout:   metav1.Duration{Duration: nodeupgrade.DefaultDrainTimeout},
 		ReadyTimeout:   metav1.Duration{Duration: nodeupgrade.DefaultReadyTimeout},
 	}}
+	if err := l.checkUnchanged(ctx); err != nil {
+		return workers, err
+	}
 	if err := nodeupgrade.Submit(ctx, server, request); err != nil {
 		return workers, err
 	}

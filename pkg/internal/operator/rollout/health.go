@@ -54,6 +54,8 @@ type baseline struct {
 	Unconnected []uint32 `json:"unconnected,omitempty"`
 	// Restarts is how often the pods used to restart in a time as long as the soak.
 	Restarts int32 `json:"restarts,omitempty"`
+	// RestartsPerHour is the same as a rate, for a control plane that stays in its soak for longer.
+	RestartsPerHour float64 `json:"restartsPerHour,omitempty"`
 }
 
 func checksum(node status.Node) uint32 { return crc32.ChecksumIEEE([]byte(node.Name)) }
@@ -71,10 +73,17 @@ func newBaseline(f facts, soak time.Duration, now time.Time) baseline {
 	slices.Sort(b.Unconnected)
 	var restarts float64
 	for _, pod := range f.pods {
-		restarts += float64(pod.Restarts) * soak.Seconds() / max(soak, now.Sub(pod.Created), time.Second).Seconds()
+		age := max(soak, now.Sub(pod.Created), time.Second)
+		restarts += float64(pod.Restarts) * soak.Seconds() / age.Seconds()
+		b.RestartsPerHour += float64(pod.Restarts) / age.Hours()
 	}
 	b.Restarts = int32(math.Floor(restarts))
 	return b
+}
+
+// restartsIn returns how often the pods used to restart in that time, or in a whole soak if that is longer.
+func (b baseline) restartsIn(elapsed time.Duration) int32 {
+	return max(b.Restarts, int32(min(b.RestartsPerHour*elapsed.Hours(), math.MaxInt32)))
 }
 
 // checkNodes returns an error if nodes that worked before no longer do. A node that was deleted doesn't count.

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,8 +16,12 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/condition"
 )
 
-// maxTenants keeps the status within etcd's limit on the size of an object.
-const maxTenants = 1000
+const (
+	// maxTenants keeps the status within etcd's limit on the size of an object.
+	maxTenants = 1000
+	// selectionTime is how long a new rollout that can select nothing waits for control planes that are applied with it.
+	selectionTime = time.Minute
+)
 
 // fleet is how a pass reaches the control planes.
 type fleet interface {
@@ -53,8 +58,11 @@ func (p *pass) run() api.RolloutStatus {
 		p.tenants, p.halted = slices.Clone(p.Status.Tenants), whyHalted(p.Status)
 	}
 	waiting := p.refused
-	if len(p.tenants) == 0 && waiting == nil {
+	if len(p.tenants) == 0 && waiting == nil && p.halted == "" {
 		waiting = p.selectTenants()
+		if waiting != nil && p.fleet.now().Sub(p.CreationTimestamp.Time) >= selectionTime {
+			p.halted = condition.Message(waiting) + "; nothing was changed, so delete the rollout and apply a corrected one"
+		}
 	}
 	p.advance()
 	waiting = cmp.Or(waiting, p.checkOpen(p.fleet.now()))
@@ -117,9 +125,7 @@ func (p *pass) advance() {
 			continue
 		}
 		p.tenants[i], p.clocks[keyOf(t.entry)] = t.entry, t.clock
-		if t.problem != nil && t.entry.Phase == api.TenantSoaking { // it may be about to halt the rollout
-			secondStep = cmp.Or(secondStep, fmt.Errorf("%s has a problem in its soak", keyOf(t.entry)))
-		}
+		secondStep = cmp.Or(secondStep, t.checkNoThreat())
 	}
 	// What halts the rollout comes first, so that no other control plane takes a step in the same pass.
 	for i, t := range turns {
@@ -138,6 +144,7 @@ func (p *pass) advance() {
 	for i, t := range turns {
 		if t != nil {
 			firstStep := p.checkRoom(t.entry.HostingNodes, func(phase api.TenantPhase) bool { return phase != api.TenantRehearsing })
+			firstStep = cmp.Or(firstStep, p.checkCanaries(t.entry))
 			p.take(i, t, t.decide(limits{halted: p.halted != "", firstStep: firstStep, secondStep: secondStep}))
 		}
 	}
@@ -145,13 +152,36 @@ func (p *pass) advance() {
 
 func (p *pass) take(i int, t *turn, next step) {
 	if next.record != nil {
-		// Going back is entered even if the write fails, so that the rollout halts. The next pass writes again.
+		// The reason for going back is kept even if the write fails. The next pass writes again.
 		if err := p.fleet.write(t.plane, *next.record); err != nil && next.phase != api.TenantGoingBack {
 			next = t.stay("can't change it: " + condition.Message(err))
 		}
 	}
 	p.tenants[i] = enter(t.entry, next.phase, next.message, t.now)
-	p.clocks[keyOf(t.entry)] = t.clock.in(p.tenants[i])
+	if next.phase != api.TenantGoingBack { // if the status isn't saved, the next pass must come to the same decision
+		p.clocks[keyOf(t.entry)] = t.clock.in(p.tenants[i])
+	}
+}
+
+// awaitsCanaries reports whether too few control planes have been upgraded to the image for the others to get it.
+func (p *pass) awaitsCanaries(image string) bool {
+	var upgraded int32
+	for _, entry := range p.tenants {
+		if entry.Phase == api.TenantUpgraded && entry.Image == image {
+			upgraded++
+		}
+	}
+	return upgraded < p.canaries()
+}
+
+func (p *pass) canaries() int32 { return *cmp.Or(p.Spec.Canaries, new(int32(1))) }
+
+// checkCanaries returns an error if a control plane would overtake the canaries. It may have got its turn only to be rehearsed.
+func (p *pass) checkCanaries(entry api.RolloutTenant) error {
+	if !entry.Canary && p.awaitsCanaries(entry.Image) {
+		return errors.New("the canaries have not been upgraded")
+	}
+	return nil
 }
 
 // checkRoom returns an error if one of the nodes has maxPerNode control planes whose turn it is, in a phase that counts.
@@ -191,31 +221,32 @@ func (p *pass) skipIneligible() {
 }
 
 // admit gives pending control planes their turn, as far as the limits allow. Each image has its own canaries. They are chosen
-// anew in each pass, so one that is skipped is replaced by the next control plane.
+// anew in each pass, so one that is skipped is replaced by the next control plane. One that is only rehearsed neither is a
+// canary nor waits for them.
 func (p *pass) admit() {
 	var active int32
-	upgraded, begun := map[string]int32{}, map[string]int32{}
+	begun := map[string]int32{}
 	for _, entry := range p.tenants {
 		if isActive(entry.Phase) {
 			active++
-			begun[entry.Image]++
-		} else if entry.Phase == api.TenantUpgraded {
-			upgraded[entry.Image]++
+		}
+		if entry.Phase == api.TenantUpgraded || isActive(entry.Phase) && (entry.Canary || entry.Phase != api.TenantRehearsing) {
 			begun[entry.Image]++
 		}
 	}
-	canaries := *cmp.Or(p.Spec.Canaries, new(int32(1)))
 	for i, entry := range p.tenants {
 		if entry.Phase != api.TenantPending || active >= p.Spec.MaxConcurrent {
 			continue
 		}
 		plane := p.planes[keyOf(entry)]
 		image := p.imageFor(p.versionFor(plane))
-		isCanary := !p.Spec.DryRun && upgraded[image] < canaries
-		if isCanary && begun[image] >= canaries {
-			continue
+		isCanary := !p.Spec.DryRun && !p.onlyRehearses(plane) && p.awaitsCanaries(image)
+		if isCanary {
+			if begun[image] >= p.canaries() {
+				continue
+			}
+			begun[image]++ // also if it has to wait, so that it stays a canary
 		}
-		begun[image]++ // also if it has to wait, so that it stays a canary
 		if HasTaken(plane) {
 			continue
 		}

@@ -14,8 +14,9 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 )
 
-// annotation holds the record on a control plane that a rollout has taken. It is safe that the control plane's owner can edit it,
-// because it leads only to changes of that control plane.
+// annotation holds the record on a control plane that a rollout has taken. The control plane's owner can edit it, but other
+// control planes depend on the rollout's status. So the status takes only a phase that can come next from it, and no text. An owner
+// can still cut their own rehearsal or soak short, but counts as upgraded only with the new image.
 const annotation = "nacelle.io/taken-by"
 
 // record says which rollout has taken a control plane, and how far it has got. It is written together with spec.version, so the
@@ -82,6 +83,31 @@ func (r record) put(plane *api.NacelleControlPlane) {
 	metav1.SetMetaDataAnnotation(&plane.ObjectMeta, annotation, string(text))
 }
 
+// follows reports whether the rollout itself can have written the record, given the phase in its saved status. The record is
+// written first, and so may be one step ahead. Only going back is saved in the status first.
+func (r record) follows(saved api.TenantPhase) bool {
+	switch {
+	case r.Phase == saved:
+		return true
+	case saved == api.TenantRehearsing:
+		return r.Phase == api.TenantReplacingImage
+	case saved == api.TenantReplacingImage:
+		return r.Phase == api.TenantSoaking
+	case saved == api.TenantSoaking:
+		return r.Phase == api.TenantReplacingImage || r.Phase == r.phaseAfterSoak()
+	case saved == api.TenantRaisingVersion:
+		return r.Phase == api.TenantUpgradingNodes
+	}
+	return saved == api.TenantGoingBack && r.inFirstStep()
+}
+
+func (r record) phaseAfterSoak() api.TenantPhase {
+	if r.changesMinor() {
+		return api.TenantRaisingVersion
+	}
+	return api.TenantUpgradingNodes
+}
+
 func (r record) rollout() types.NamespacedName {
 	return types.NamespacedName{Namespace: r.Namespace, Name: r.Name}
 }
@@ -114,10 +140,10 @@ func (r record) overruledBy(spec api.ControlPlaneSpec) string {
 	return pinnedBy(spec)
 }
 
-// holds reports whether the second step must wait. It also must if the owner has since chosen another image or patch version,
-// because they have not asked for a step that can't be undone.
+// holds reports whether the second step must wait. It also must if the owner has since chosen another image or version,
+// because they have not asked for a step that can't be undone. A version that is refused leaves the pods in the first step too.
 func (r record) holds(spec api.ControlPlaneSpec) bool {
-	return r.inFirstStep() && r.changesMinor() && cluster.MinorOf(spec.Version) == cluster.MinorOf(r.To) &&
+	return r.inFirstStep() && r.changesMinor() && cluster.MinorOf(spec.Version) != cluster.MinorOf(r.From) &&
 		!tenant.ChoosesVersion(spec.Hosted)
 }
 

@@ -22,7 +22,7 @@ const (
 	// releaseTimeout is short, because the next pass waits for it.
 	releaseTimeout = 10 * time.Second
 
-	messageAbandoned = "its rollout no longer exists, and had not allowed the second step"
+	messageAbandoned = "its rollout was deleted or has skipped it, and had not allowed the second step"
 )
 
 // release is what happens to a control plane that has a record although it is not its turn.

@@ -48,7 +48,7 @@ func TestWhichControlPlanesAreSkipped(t *testing.T) {
 		"metadata: {annotations: {nacelle.io/taken-by: x}}":                "damaged",
 		"metadata: {deletionTimestamp: '2030-01-01T00:00:00Z'}":            "deleted",
 
-		"{metadata: {annotations: {nacelle.io/placement: '{}'}}, spec: {hosting: {namespace: a}}}": "moving",
+		`metadata: {annotations: {nacelle.io/placement: '{"move": {}}'}}`: "moving",
 	} {
 		plane := planeWith(t, fields)
 		wantText(t, s.whyNever(plane)+whyNotNow(plane), reason)
@@ -153,6 +153,10 @@ func TestEarlierRestartsAreAllowedFor(t *testing.T) {
 	want.Equal(t, allowed(3, 30*24*time.Hour), 0)
 	want.Equal(t, allowed(48, 24*time.Hour), 2)
 	want.Equal(t, allowed(1, time.Minute), 1)
+
+	daily := newBaseline(facts{pods: []tenant.Pod{{Restarts: 30, Created: now.Add(-30 * 24 * time.Hour)}}}, time.Hour, now)
+	want.Equal(t, daily.restartsIn(time.Hour), 0)
+	want.Equal(t, daily.restartsIn(7*25*time.Hour), 7)
 }
 
 func TestRepeatedBlipsUseUpTheGracePeriod(t *testing.T) {
@@ -213,6 +217,22 @@ func TestRareTurns(t *testing.T) {
 		"no way back": {
 			api.TenantGoingBack, api.TenantFailed, func(t *turn) { t.plane.Spec.Version = oldMinor }, "the image old again",
 		},
+		"unhealthy after going back": {api.TenantGoingBack, api.TenantFailed, func(t *turn) {
+			t.plane.Spec.Version, t.attempt, t.running = oldMinor, "", tenant.Former{Version: oldMinor, Image: oldImage}
+			t.report.Healthy = false
+		}, "reports as unhealthy"},
+		"usual restarts in a long soak": {api.TenantSoaking, api.TenantSoaking, func(t *turn) {
+			t.now, t.record.Baseline.RestartsPerHour, t.pods = t.record.Since.Add(100*time.Hour), 0.05, []tenant.Pod{{Restarts: 4}}
+		}, "the soak has passed"},
+		"more restarts in a long soak": {api.TenantSoaking, api.TenantGoingBack, func(t *turn) {
+			t.now, t.record.Baseline.RestartsPerHour, t.pods = t.record.Since.Add(100*time.Hour), 0.05, []tenant.Pod{{Restarts: 6}}
+		}, "restarts: 6, and 5"},
+		"another image": {api.TenantUpgradingNodes, api.TenantSkipped, func(t *turn) {
+			t.rollout.Spec.SkipWorkers, t.entry.Image, t.running.Image = true, newImage, oldImage
+		}, "don't have the image new"},
+		"the former served version": {api.TenantUpgradingNodes, api.TenantSkipped, func(t *turn) {
+			t.rollout.Spec.SkipWorkers, t.running.Served = true, 36
+		}, "still serves Kubernetes 1.36"},
 		"a worker fails": {
 			api.TenantUpgradingNodes, api.TenantFailed,
 			workers(nodeupgrade.Rollout{Phase: nodeupgrade.Halted, Problem: "a budget"}), "a budget",

@@ -88,12 +88,22 @@ func (s settings) selects(plane *api.NacelleControlPlane) bool {
 		(slices.Contains(namespaces, plane.Namespace) || slices.Contains(namespaces, allNamespaces))
 }
 
-// ownRecord returns a control plane's record if this rollout has taken it, and otherwise the zero value.
-func (s settings) ownRecord(plane *api.NacelleControlPlane) record {
-	if found, _ := recordOf(plane); found.UID == s.UID && isActive(found.Phase) {
-		return found
+// ownRecord returns a control plane's record if this rollout has taken it, and otherwise the zero value. saved is its phase in the
+// status. isEdited means that the record names this rollout, which can't have written it.
+func (s settings) ownRecord(plane *api.NacelleControlPlane, saved api.TenantPhase) (_ record, isEdited bool) {
+	found, _ := recordOf(plane)
+	switch {
+	case found.UID != s.UID:
+		return record{}, false
+	case !found.follows(saved), s.Spec.DryRun && found.Phase != api.TenantRehearsing:
+		return record{}, true
 	}
-	return record{}
+	return found, false
+}
+
+// onlyRehearses reports whether another tool owns the spec.version that the rollout would change. plane may be nil.
+func (s settings) onlyRehearses(plane *api.NacelleControlPlane) bool {
+	return plane != nil && s.versionFor(plane) != plane.Spec.Version && versionOwner(plane) != ""
 }
 
 // versionFor returns the spec.version that a control plane is to have.

@@ -40,6 +40,7 @@ const (
 	neverReady
 	losesNode
 	crashesLater
+	crashesWhenRaised
 )
 
 // simulatedPlane is a control plane, with a model of its own reconciliation and of its pods.
@@ -96,7 +97,7 @@ func (s *simulation) addPlane(version, node string, flaw flaw) *simulatedPlane {
 func (s *simulation) addRollout(canaries, maxConcurrent, maxPerNode int32) *api.NacelleRollout {
 	name := fmt.Sprint("r", len(s.rollouts))
 	rollout := &api.NacelleRollout{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "tenants", Name: name, UID: types.UID(name)},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "tenants", Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(s.time)},
 		Spec: api.RolloutSpec{
 			Version: newVersion, Canaries: &canaries, MaxConcurrent: maxConcurrent, MaxPerNode: maxPerNode,
 			Soak: "100s", GracePeriod: "30s", ReadyTimeout: "60s",
@@ -130,7 +131,11 @@ func (s *simulation) look(entry api.RolloutTenant) facts {
 			Nodes: []status.Node{{Name: "worker", Ready: true, Tunnel: age > tick && (!isNew || p.flaw != losesNode || age < 8*tick)}},
 		},
 	}
-	if age < 0 || isNew && p.flaw == neverReady {
+	isCrashing := p.flaw == crashesWhenRaised && p.running.Served > cluster.MinorOf(p.from)
+	if isCrashing {
+		f.pods[0].Restarts = 1
+	}
+	if age < 0 || isNew && p.flaw == neverReady || isCrashing {
 		f.state.RollingOut, f.reportErr, f.report = true, errors.New("connection refused"), status.Report{}
 	} else if !p.lastLook.IsZero() && isNew {
 		p.watched += s.time.Sub(p.lastLook)
@@ -174,7 +179,7 @@ func (s *simulation) write(read *api.NacelleControlPlane, next record) error {
 	if isFirst && (p.flaw == failsRehearsal || p.flaw == unhealthyBefore) {
 		s.t.Errorf("%s got the new image with flaw %d", p.Name, p.flaw)
 	}
-	if isSecond && (p.flaw != sound || p.watched < 100*time.Second) {
+	if isSecond && (p.flaw != sound && p.flaw != crashesWhenRaised || p.watched < 100*time.Second) {
 		s.t.Errorf("%s took the second step with flaw %d, after it was watched for %s", p.Name, p.flaw, p.watched)
 	}
 	if isSecond {

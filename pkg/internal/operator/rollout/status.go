@@ -14,7 +14,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/condition"
 )
 
-// These are reasons of the conditions while a rollout waits. Otherwise their reason is the phase.
+// These are reasons of the conditions while a rollout waits, or has selected nothing. Otherwise their reason is the phase.
 const (
 	reasonOutsideWindow = "OutsideMaintenanceWindow"
 	reasonNoneSelected  = "NoneSelected"
@@ -76,6 +76,8 @@ func buildStatus(rollout *api.NacelleRollout, tenants []api.RolloutTenant, halte
 	hasPending := slices.ContainsFunc(tenants, func(entry api.RolloutTenant) bool { return entry.Phase == api.TenantPending })
 	var reason string
 	switch {
+	case halted != "" && len(tenants) == 0:
+		status.Phase, status.Message, reason = api.RolloutHalted, halted, reasonNoneSelected
 	case halted != "":
 		status.Phase, status.Message = api.RolloutHalted, "halted by "+halted+"; "+status.Message
 	case len(tenants) > 0 && !hasActive && !hasPending:

@@ -28,6 +28,8 @@ const (
 	messageHalted = "the rollout halted before its second step"
 	// messageUpToDate is why operatorImage skips a control plane that lacks nothing.
 	messageUpToDate = "it already has the operator's image and templates"
+	// waitingBecause separates why a control plane goes back from why it can't yet.
+	waitingBecause = "; waiting, because "
 )
 
 // turn is a control plane that the rollout is working on.
@@ -37,6 +39,8 @@ type turn struct {
 	entry   api.RolloutTenant
 	// record is zero unless this rollout has taken the control plane.
 	record record
+	// isEdited means that someone else has changed the record's phase. isAhead means that the saved status lacks its last step.
+	isEdited, isAhead bool
 	// problem is what is wrong in this phase, or nil. The clock has counted it.
 	problem error
 	clock   clock
@@ -57,17 +61,14 @@ type step struct {
 	record  *record
 }
 
-// newTurn takes a look into account. The record is written before the status, so its phase counts if the two differ.
+// newTurn takes a look into account. The record is written before the status, so its phase counts if it is the next one.
 func newTurn(rollout settings, entry api.RolloutTenant, f facts, last clock, now time.Time) turn {
 	t := turn{facts: f, rollout: rollout, entry: entry, now: now}
 	if f.plane != nil {
-		t.record = rollout.ownRecord(f.plane)
-	}
-	if t.record.Phase == api.TenantSoaking && entry.Since.Time.Before(t.record.Since) { // the status is of an earlier soak
-		entry.Phase = api.TenantReplacingImage
+		t.record, t.isEdited = rollout.ownRecord(f.plane, entry.Phase)
 	}
 	if t.record.ID != "" && entry.Phase != api.TenantGoingBack && entry.Phase != t.record.Phase {
-		t.entry = enter(entry, t.record.Phase, t.record.Reason, now)
+		t.entry, t.isAhead = enter(entry, t.record.Phase, "", now), true
 	}
 	t.clock = last.in(t.entry)
 	if f.plane == nil || whyNotNow(f.plane) != "" || f.unseen != nil && t.record.inFirstStep() {
@@ -79,8 +80,10 @@ func newTurn(rollout settings, entry api.RolloutTenant, f facts, last clock, now
 	if f.unseen == nil {
 		t.entry.HostingNodes = f.hostingNodes
 	}
-	if t.entry.Phase == api.TenantSoaking && t.clock.healthy > 0 {
+	if t.entry.Phase == api.TenantSoaking && t.problem == nil && f.attempt == t.record.ID {
 		t.entry.Image = f.running.Image
+	}
+	if t.entry.Phase == api.TenantSoaking && t.clock.healthy > 0 {
 		t.entry.SoakedSeconds = max(t.entry.SoakedSeconds, int64(t.clock.healthy.Truncate(max(rollout.soak/10, time.Second)).Seconds()))
 		if t.clock.healthy >= rollout.soak {
 			t.entry.SoakedSeconds = int64(rollout.soak.Seconds())
@@ -121,9 +124,26 @@ func (t turn) findProblem() error {
 		if t.checkPods() != nil {
 			return cmp.Or(t.phaseErr, t.checkPods())
 		}
-		return t.reportErr
+		return t.checkHealth()
 	}
 	return t.checkAgainst(t.record.Baseline)
+}
+
+// checkNoThreat returns an error if the control plane may be about to halt the rollout. Pods that are only starting are no threat.
+func (t turn) checkNoThreat() error {
+	hasRestarted := func(pod tenant.Pod) bool { return !pod.Outdated && pod.Restarts > 0 }
+	isReplaced := t.entry.Phase == api.TenantReplacingImage && t.attempt == t.record.ID
+	isRaised := t.entry.Phase == api.TenantRaisingVersion && t.running.Served == cluster.MinorOf(t.record.To)
+	switch {
+	case t.problem == nil:
+	case t.entry.Phase == api.TenantSoaking:
+		return fmt.Errorf("%s has a problem in its soak", keyOf(t.entry))
+	case (isReplaced || isRaised) && slices.ContainsFunc(t.pods, hasRestarted):
+		return fmt.Errorf("a new pod of %s has restarted", keyOf(t.entry))
+	case isRaised && t.checkPods() == nil:
+		return fmt.Errorf("%s has a problem after its second step", keyOf(t.entry))
+	}
+	return nil
 }
 
 // decide returns the next step.
@@ -134,7 +154,7 @@ func (t turn) decide(allowed limits) step {
 		return t.stay(t.entry.Message)
 	case t.plane == nil || t.plane.DeletionTimestamp != nil:
 		return step{phase: api.TenantSkipped, message: messageGone}
-	case phase == api.TenantRehearsing:
+	case phase == api.TenantRehearsing && !t.isEdited:
 		return t.rehearse(allowed)
 	case t.record.ID == "":
 		return step{phase: api.TenantSkipped, message: "someone removed or changed its annotation " + annotation + " during the upgrade"}
@@ -164,14 +184,16 @@ func (t turn) decide(allowed limits) step {
 
 func (t turn) stay(message string) step { return step{phase: t.entry.Phase, message: message} }
 
+// write waits for the status to catch up, so that the record is never two steps ahead of it.
 func (t turn) write(next record, phase api.TenantPhase) step {
-	return step{phase: phase, message: next.Reason, record: new(next.in(phase, t.now))}
+	if t.isAhead {
+		return t.stay(t.entry.Message)
+	}
+	return step{phase: phase, record: new(next.in(phase, t.now))}
 }
 
-func (t turn) goBack(reason string) step {
-	t.record.Reason = shorten(reason)
-	return t.write(t.record, api.TenantGoingBack)
-}
+// goBack changes only the status, and the next pass writes the record. So a record alone never halts the rollout.
+func (t turn) goBack(reason string) step { return step{phase: api.TenantGoingBack, message: reason} }
 
 // podsTimeout is how long the replacement of all pods may take.
 func (t turn) podsTimeout() time.Duration {
@@ -187,6 +209,8 @@ func (t turn) rehearse(allowed limits) step {
 		return step{phase: api.TenantPending}
 	case t.rollout.whyNever(t.plane) != "" || whyNotNow(t.plane) != "":
 		return skip(cmp.Or(t.rollout.whyNever(t.plane), whyNotNow(t.plane)))
+	case asksToMove(t.plane):
+		return skip(messageMoving)
 	case !isTaken && HasTaken(t.plane): // another rollout came first
 		return step{phase: api.TenantPending}
 	case t.entry.Image != t.rollout.imageFor(version), isTaken && !t.record.rehearses(t.plane, t.entry.Image):
@@ -210,7 +234,7 @@ func (t turn) rehearse(allowed limits) step {
 		return t.stay(t.rehearsal.Message)
 	case !t.rehearsal.Passed:
 		return skip("the rehearsal failed: " + t.rehearsal.Message)
-	case version != t.plane.Spec.Version && versionOwner(t.plane) != "":
+	case t.rollout.onlyRehearses(t.plane):
 		return step{phase: api.TenantRehearsed, message: fmt.Sprintf(
 			"the rehearsal passed; %s owns spec.version, so set %s there", versionOwner(t.plane), version)}
 	case t.rollout.Spec.DryRun:
@@ -238,7 +262,8 @@ func (t turn) awaitImage() step {
 }
 
 func (t turn) soak(allowed limits) step {
-	restarts := restartsSince(t.record.StartRestarts, t.pods)
+	// The pods also count the restarts that nobody watched, so the allowance is for all the time since the soak began.
+	restarts, usual := restartsSince(t.record.StartRestarts, t.pods), t.record.Baseline.restartsIn(t.now.Sub(t.record.Since))
 	switch {
 	case t.state.RollingOut: // the soak starts again once the pods have been replaced
 		if t.plane.Generation == t.record.Generation {
@@ -248,9 +273,9 @@ func (t turn) soak(allowed limits) step {
 			return t.goBack(fmt.Sprintf("its pods were deleted or evicted %d times during the soak", t.record.LostPods))
 		}
 		return t.write(t.record, api.TenantReplacingImage)
-	case restarts > t.record.Baseline.Restarts:
+	case restarts > usual:
 		return t.goBack(fmt.Sprintf("its containers restarted during the soak (restarts: %d, and %d in such a time before)",
-			restarts, t.record.Baseline.Restarts))
+			restarts, usual))
 	case t.problem != nil && t.clock.unhealthy >= t.rollout.gracePeriod:
 		return t.goBack("it got worse: " + condition.Message(t.problem))
 	case t.problem != nil:
@@ -261,10 +286,7 @@ func (t turn) soak(allowed limits) step {
 	if err := cmp.Or(allowed.secondStep, t.checkOnlyRolloutHolds()); err != nil {
 		return t.stay("the soak has passed, but " + condition.Message(err))
 	}
-	if t.record.changesMinor() {
-		return t.write(t.record, api.TenantRaisingVersion)
-	}
-	return t.write(t.record, api.TenantUpgradingNodes)
+	return t.write(t.record, t.record.phaseAfterSoak())
 }
 
 // checkOnlyRolloutHolds returns an error if the control plane's own soak or check would delay the second step. The rollout goes
@@ -293,7 +315,11 @@ func (t turn) awaitVersion() step {
 func (t turn) awaitWorkers() step {
 	workers := t.workers.Rollout
 	switch {
-	case t.rollout.Spec.SkipWorkers || t.unseen == nil && t.reportErr == nil && len(t.report.Nodes) == 0:
+	case t.unseen == nil && t.running.Image != t.entry.Image:
+		return step{phase: api.TenantSkipped, message: "its pods don't have the image " + t.entry.Image}
+	case t.unseen == nil && t.running.Served != 0 && t.running.Served < cluster.MinorOf(t.rollout.versionFor(t.plane)):
+		return step{phase: api.TenantSkipped, message: fmt.Sprintf("it still serves Kubernetes %s", t.running.Served)}
+	case t.unseen == nil && (t.rollout.Spec.SkipWorkers || t.reportErr == nil && len(t.report.Nodes) == 0):
 		return step{phase: api.TenantUpgraded}
 	case errors.Is(t.phaseErr, errServerTooOld):
 		return step{phase: api.TenantUpgraded, message: errServerTooOld.Error()}
@@ -316,18 +342,20 @@ func (t turn) awaitWorkers() step {
 }
 
 func (t turn) awaitFormer() step {
+	reason, _, _ := strings.Cut(t.entry.Message, waitingBecause)
 	switch {
 	case t.record.Phase != api.TenantGoingBack && isPaused(t.plane):
 		return t.stay(t.entry.Message)
 	case t.record.Phase != api.TenantGoingBack:
-		return t.goBack(t.entry.Message)
+		t.record.Reason = reason
+		return step{phase: api.TenantGoingBack, message: reason, record: new(t.record.in(api.TenantGoingBack, t.now))}
 	case whyNotNow(t.plane) != "":
-		return t.stay(t.record.Reason + "; waiting, because " + whyNotNow(t.plane))
+		return t.stay(reason + waitingBecause + whyNotNow(t.plane))
 	case t.problem == nil:
-		return step{phase: api.TenantWentBack, message: t.record.Reason}
+		return step{phase: api.TenantWentBack, message: reason}
 	case t.clock.watched >= t.podsTimeout():
 		return step{phase: api.TenantFailed, message: fmt.Sprintf("it is not ready after going back: %s; it went back because %s",
-			condition.Message(t.problem), t.record.Reason)}
+			condition.Message(t.problem), reason)}
 	}
-	return t.stay(t.record.Reason)
+	return t.stay(reason)
 }
