@@ -174,6 +174,19 @@ func TestThoseThatAreOnlyRehearsedDoNotWaitForCanaries(t *testing.T) {
 	want.Equal(t, phases(rollout), "Rehearsed Upgraded Upgraded* Upgraded")
 }
 
+func TestAnOwnerThatOnlyManagedFieldsShowFreesTheCanarysPlace(t *testing.T) {
+	s := newSimulation(t, 1)
+	owned := planeWith(t, "metadata: {managedFields: [{manager: helm, fieldsV1: {'f:spec': {'f:version': {}}}}]}")
+	for _, node := range []string{"a", "b", "c"} {
+		s.addPlane(oldMinor, node, sound).ManagedFields = owned.ManagedFields
+	}
+	rollout := s.addRollout(1, 3, 1)
+	s.wait(4 * tick)
+	want.Equal(t, phases(rollout), "Rehearsing Rehearsing Rehearsing")
+	s.finish()
+	want.Equal(t, rollout.Status.Message, "3 rehearsed")
+}
+
 func TestARolloutThatSelectsNothingHalts(t *testing.T) {
 	s := newSimulation(t, 1)
 	rollout := s.addRollout(1, 1, 1)

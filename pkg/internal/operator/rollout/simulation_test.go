@@ -258,7 +258,9 @@ func (s *simulation) reconcileRollout(rollout *api.NacelleRollout) {
 	if rollout.DeletionTimestamp == nil {
 		planes := map[types.NamespacedName]*api.NacelleControlPlane{}
 		for _, p := range s.planes {
-			planes[types.NamespacedName{Namespace: p.Namespace, Name: p.Name}] = p.DeepCopy()
+			cached := p.DeepCopy()
+			cached.ManagedFields = nil // as in the informer
+			planes[types.NamespacedName{Namespace: p.Namespace, Name: p.Name}] = cached
 		}
 		if s.clocks[rollout.UID] == nil {
 			s.clocks[rollout.UID] = map[types.NamespacedName]clock{}

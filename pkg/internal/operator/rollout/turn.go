@@ -70,6 +70,9 @@ func newTurn(rollout settings, entry api.RolloutTenant, f facts, last clock, now
 	if t.record.ID != "" && entry.Phase != api.TenantGoingBack && entry.Phase != t.record.Phase {
 		t.entry, t.isAhead = enter(entry, t.record.Phase, "", now), true
 	}
+	if entry.Phase == api.TenantRehearsing && rollout.onlyRehearses(f.plane) { // the informer's copy had no managed fields to tell from
+		t.entry.Canary = false
+	}
 	t.clock = last.in(t.entry)
 	if f.plane == nil || whyNotNow(f.plane) != "" || f.unseen != nil && t.record.inFirstStep() {
 		t.clock = t.clock.stopped()
