@@ -65,7 +65,9 @@ func (f *filter) resume(printHeld bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if printHeld {
-		_, _ = f.out.Write(bytes.Join(f.held, nil))
+		for _, entry := range f.held { // the Recorder takes each write for one entry, and limits its length
+			_, _ = f.out.Write(entry)
+		}
 	}
 	f.holding, f.held = false, nil
 }

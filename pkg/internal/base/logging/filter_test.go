@@ -85,3 +85,23 @@ func TestOnePlaceInTheCodeCannotFloodTheLog(t *testing.T) {
 		want.Equal(t, strings.Count(out.String(), "busy.go:1] refused"), linesPerMinute+1)
 	})
 }
+
+// writes keeps each write apart.
+type writes []string
+
+func (w *writes) Write(entry []byte) (int, error) {
+	*w = append(*w, string(entry))
+	return len(entry), nil
+}
+
+func TestHeldEntriesAreWrittenOneAtATime(t *testing.T) {
+	var out writes
+	f, entries := &filter{out: &out}, writes{"W1\n", "E2\n\tmore\n", "E3\n"}
+	f.hold()
+	for _, entry := range entries {
+		_, err := f.Write([]byte(entry))
+		want.NoError(t, err)
+	}
+	f.resume(true)
+	want.Equal(t, out, entries)
+}
