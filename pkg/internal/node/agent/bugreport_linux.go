@@ -98,10 +98,15 @@ func readJournal(ctx context.Context) ([]byte, error) {
 }
 
 // filterJournal formats journalctl's JSON as text. It leaves out the info lines of the kubelet and of kube-proxy, which at a high
-// verbosity quote pods with their environment.
+// verbosity quote pods with their environment. Their other entries end where they begin to quote a workload.
 func filterJournal(entries []byte) (text []byte) {
-	klogInfo := regexp.MustCompile(`^I[0-9]{4} `)
-	var dropping bool
+	klogHeader, crash := regexp.MustCompile(`^[IWEF][0-9]{4} `), regexp.MustCompile(`^(?:panic|fatal error|Error|SIG[A-Z]+): `)
+	cut := workloadCutter()
+	// dropping has the programs whose present entry is left out from here on. Their lines can alternate. The lines that were read
+	// may begin in the middle of one of the kubelet's entries.
+	dropping := map[string]bool{kubeletChild: true}
+	// klogPrograms has those that write upstream's log, unlike systemd or the installer.
+	klogPrograms := map[string]bool{"": true}
 	for line := range bytes.Lines(entries) {
 		var entry struct {
 			Message      string `json:"MESSAGE"`
@@ -111,20 +116,52 @@ func filterJournal(entries []byte) (text []byte) {
 		if json.Unmarshal(line, &entry) != nil { // the message is binary
 			continue
 		}
-		isOwn := entry.Program == "nacelle" || entry.Program == selfupgrade.ServiceName
-		switch message := entry.Message; {
-		case strings.HasPrefix(message, "\t") || strings.HasPrefix(message, " "): // a further line of the previous entry
+		message, program := entry.Message, entry.Program
+		isOwn := program == "nacelle" || program == selfupgrade.ServiceName
+		switch { // any other line continues the program's previous entry
 		case strings.HasPrefix(message, "{"): // with --logging-format=json, only an info line has a level
-			dropping = strings.Contains(message, `"v":`)
-		default:
-			dropping = klogInfo.MatchString(message) && !isOwn
+			dropping[program], klogPrograms[program] = strings.Contains(message, `"v":`), true
+		case klogHeader.MatchString(message):
+			dropping[program], klogPrograms[program] = message[0] == 'I' && !isOwn, true
+		case crash.MatchString(message):
+			dropping[program] = false
 		}
-		if !dropping {
+		isUpstream := !isOwn && klogPrograms[program]
+		if !dropping[program] {
+			if isUpstream {
+				message, dropping[program] = cut(message)
+			}
 			at := time.UnixMicro(entry.Microseconds).UTC().Format(time.RFC3339)
-			text = fmt.Appendf(text, "%s %s: %s\n", at, entry.Program, entry.Message)
+			text = fmt.Appendf(text, "%s %s: %s\n", at, program, message)
+		}
+		if isUpstream { // the journal has no name for a process that has exited, so an entry may go on without one
+			dropping[""] = dropping[program]
 		}
 	}
 	return text
+}
+
+// workloadCutter returns a function that cuts a line of the kubelet where it begins to quote a workload's command, output or spec.
+// Such text can hold any character, so its end can't be found. Only the pod's name is kept from the rest.
+func workloadCutter() func(line string) (kept string, wasCut bool) {
+	quote := regexp.MustCompile(strings.Join([]string{
+		// Fields, as text or JSON. An Event has the output of a probe or a hook.
+		`[ "](?:cmd|command|execCommand|args|env|output|message|containerMessage|event|object|annotations|status|apiStatus)(?:=|":)`,
+		// The errors of probes, hooks and the container runtime.
+		`\b(?:command|command timed out:|exec:) \\*['"]`, `lifecycle hook \(`, `[Pp]robe (?:failed|errored|warning):`, `invalid handler:`,
+		// The errors about a pod's environment or manifest.
+		`environment variable`, `parse env file`, `parse as pod`, `(?:Invalid|Unsupported) value:`,
+		// An object, such as a container or a patch, as Go prints it or as JSON.
+		`[\w&]\{`, `\{[A-Z]\w*:`, `\{\\+"`, `[=\s"]\{"`,
+	}, "|"))
+	podName := regexp.MustCompile(` pod="[a-z0-9.-]+/[a-z0-9.-]+"`)
+	return func(line string) (string, bool) {
+		found := quote.FindStringIndex(line)
+		if found == nil {
+			return line, false
+		}
+		return line[:found[1]] + " " + bugreport.Withheld + podName.FindString(line[found[1]:]), true
+	}
 }
 
 // output runs a program. Its error includes what the program wrote to stderr.

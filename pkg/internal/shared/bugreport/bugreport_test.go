@@ -30,6 +30,12 @@ func TestRedactPatterns(t *testing.T) {
 		`err="bad" password="two words" user="me"`:       `err="bad" password="WITHHELD" user="me"`,
 		`--client-secret=hunter2 --next`:                 `--client-secret=WITHHELD --next`,
 		`{"accessKey":"hunter2","name":"x"}`:             `{"accessKey":"WITHHELD","name":"x"}`,
+
+		`URI="/api/v1/pods/db/exec?command=PGPASSWORD%3Dhunter2" auditID="1"`: `URI="/api/v1/pods/db/exec?WITHHELD" auditID="1"`,
+
+		`err="uri=\"/api/v1/pods?a=1&b=hunter2\""`: `err="uri=\"/api/v1/pods?WITHHELD\""`,
+		`Error - bad timeout: /?a=hunter2 next`:    `Error - bad timeout: /?WITHHELD next`,
+		`Get "https://10.0.0.1/api?a=1&b=hunter2"`: `Get "https://10.0.0.1/api?WITHHELD"`,
 	} {
 		want.Equal(t, redact(text), expected)
 
@@ -43,6 +49,7 @@ func TestRedactPatterns(t *testing.T) {
 	for _, harmless := range []string{
 		`apiserver_request_total{resource="secrets",verb="GET"} 0.0123456789012345`, `"endpoint": "https://api.test:6443",`,
 		`"location": "s3://backups/acme/scheduled.tar.gz.age"`, "k8s.io/apiserver/pkg/authentication/token/cache.(*cache).Get",
+		"is /var/lib mounted? It is empty",
 	} {
 		want.Equal(t, redact(harmless), harmless)
 	}

@@ -78,7 +78,8 @@ func replaceWord(text, word string) string {
 func RedactPatterns() func(string) string {
 	const (
 		secretName = `(?:password|passwd|passphrase|secret|token|credential|signature|(?:api|access|private|secret)[-_]?key)`
-		urlRest    = `[^\s"\\]*`
+		// JSON writes the & between a query's parameters as \u0026.
+		urlRest = `(?:[^\s"\\]|\\+u[0-9a-f]{4})*`
 	)
 	type rule struct {
 		// hints are parts of a match in lower case. A line without any of them is skipped, which is much faster.
@@ -96,6 +97,8 @@ func RedactPatterns() func(string) string {
 		{[]string{"bearer ", "basic "}, regexp.MustCompile(`\b(Bearer|Basic) [\w.~+/=-]{8,}`), "$1 " + Withheld},
 		{[]string{"://"}, regexp.MustCompile(`://[^\s"\\/]*@`), "://" + Withheld + "@"},
 		{[]string{"://"}, regexp.MustCompile(`(://[^\s"\\?#]*[?#])` + urlRest), "${1}" + Withheld},
+		// The API server logs a request's URI without a host. The query of an exec holds the command.
+		{[]string{"?"}, regexp.MustCompile(`(/[^\s"\\?]*\?)[^\s"\\]` + urlRest), "${1}" + Withheld},
 		{names, regexp.MustCompile(`(?i)(` + secretName + `(?:=|\\*": ?)\\*")(?:[^"\\\n]|\\[^"\\\n])+`), "${1}" + Withheld},
 		{names, regexp.MustCompile(`(?i)(` + secretName + `=)[^\s"\\]+`), "${1}" + Withheld},
 	}
