@@ -30,7 +30,8 @@ func (m tenantMove) checkBothSides() error {
 }
 
 // prepareTarget does the work of phase Preparing. It copies the identity to the target, and starts one pod there that waits
-// for the data. Once that pod answers, it returns the pod's address. Until then, it returns an error.
+// for the data. Once that pod has a volume of the full size and answers, it returns the pod's address. Until then, it returns
+// an error.
 func (m tenantMove) prepareTarget(ctx context.Context, move placement.Move) (cluster.Endpoint, error) {
 	id, err := m.checkReadyToPrepare(ctx, move)
 	if err != nil {
@@ -48,6 +49,10 @@ func (m tenantMove) prepareTarget(ctx context.Context, move placement.Move) (clu
 	request.MoveOrder = moveproto.Order{ID: move.ID, Role: moveproto.Arrive, Peer: sourceAddress, Epoch: move.Epoch}
 	if err := m.target.Apply(ctx, request); err != nil {
 		return cluster.Endpoint{}, err
+	}
+	// A volume from an earlier stay may be smaller than the data has become.
+	if err := m.target.CheckGrowth(); err != nil {
+		return cluster.Endpoint{}, fmt.Errorf("waiting for the volume in the target cluster: %w", err)
 	}
 
 	address, err := m.target.MoveAddress(request.Spec.Move.Address, m.source.Endpoint())

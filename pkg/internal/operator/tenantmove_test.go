@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
@@ -29,6 +30,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/remote"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/tenant"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/identity"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/volumeclaim"
 	"github.com/nacelle-k8s/nacelle/test/want"
 )
 
@@ -134,4 +136,26 @@ func TestAMoveCopiesNoKeysAfterAnError(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAMoveWaitsForAnEarlierVolumeToGrow(t *testing.T) {
+	id, err := identity.New(time.Now())
+	want.NoError(t, err)
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: tenantMeta(volumeclaim.Name("ncp-acme", 0))}
+	claim.Spec.VolumeName, claim.Status.Phase = "earlier", corev1.ClaimBound
+	claim.Status.Capacity = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("8Gi")}
+	claim.Spec.Resources.Requests = claim.Status.Capacity
+	plane := &controlPlane{NacelleControlPlane: &api.NacelleControlPlane{}}
+	plane.Spec.Version, plane.Spec.Hosted.Image, plane.Spec.Hosted.Storage.Size = "v1.37.0", "example.test/nacelle:1", "16Gi"
+	plane.Spec.Hosted.Endpoint, plane.Spec.Move.Address = "acme.test:6443", "new.test:6443"
+	plane.cluster, plane.client = failingInfrastructure(2)
+	source := readyStatefulSet("acme.test:6443", 1)
+	source.Annotations["nacelle.io/revision"] = `{"endpoint": "acme.test:6443", "version": "v1.37.0"}`
+	m := tenantMove{
+		hostedBackend: hostedBackend{plane: plane},
+		source:        moveSide{site: siteWith(t, identitySecret(t, id), source)},
+		target:        moveSide{site: siteWith(t, claim)},
+	}
+	_, err = m.prepareTarget(t.Context(), placement.Move{ID: "move", Identity: id.ID, Epoch: 1})
+	want.Error(t, err, "waiting for the volume in the target cluster: claim data-ncp-acme-0 is growing from 8Gi to 16Gi")
 }
