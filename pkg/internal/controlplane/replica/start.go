@@ -41,7 +41,10 @@ func (r *Replica) tryRunMember(ctx context.Context, ready func()) error {
 	}
 	plan.Version = r.Version // it was decided and checked when the process started
 	var peerURLs []string
-	switch {
+	switch volume := r.Run.Volume(); {
+	case plan.Joining && volume.TooSmall: // its data was outdated, and the others have grown since
+		r.setNotReady(errors.New("waiting for the volume to grow to the size that the other replicas use. " + volume.Notice))
+		return errRetry
 	case plan.Joining:
 		peerURLs, err = r.requestJoin(ctx, plan)
 		if err != nil {

@@ -12,7 +12,8 @@ import (
 )
 
 // awaitVolume keeps a replica without data from joining while its volume is smaller than those of the others. A new claim has
-// the size that the tenant was created with, until the sidecar has grown it.
+// the size that the tenant was created with, until the sidecar has grown it. Whether existing data is outdated shows only later, so
+// package replica checks again before it joins.
 func awaitVolume(ctx context.Context, cfg Config, monitor *monitor) error {
 	if !cfg.Run().Volume().TooSmall {
 		return nil
