@@ -63,10 +63,11 @@ func RunInPod(ctx context.Context, cfg Config, pod Pod) error {
 	logging.Log().Info("Starting the sidecar", "identity", id.ID, "existingCluster", id.Initialized)
 	go env.protectVolumeClaim(ctx)
 
+	grower := &volumeGrower{tenant: tenant, pod: pod, dir: cfg.Run, changed: volumeChanged}
 	running, stop := env.untilServerStops(ctx)
 	defer stop()
 	return lifecycle.Run(running,
-		lifecycle.Component{Name: "volume", StopTimeout: time.Second, Run: volumeGrower{tenant, pod, cfg.Run, volumeChanged}.run},
+		lifecycle.Component{Name: "volume", StopTimeout: time.Second, Run: grower.run},
 		lifecycle.Component{Name: "certificates", StopTimeout: time.Second, Run: s.SyncCredentials},
 		lifecycle.Component{Name: "cluster", StopTimeout: time.Second, Run: func(ctx context.Context, ready func()) error {
 			ready()

@@ -25,11 +25,13 @@ type volumeGrower struct {
 	dir    rundir.Dir
 	// changed fires when the StatefulSet has changed.
 	changed lifecycle.Trigger
+	// logged is the latest detail in the log.
+	logged string
 }
 
 // run calls ready once the server can learn the volume's size. A server that started without it would refuse writes to a large
 // database, and delete backups that it has room for.
-func (g volumeGrower) run(ctx context.Context, ready func()) error {
+func (g *volumeGrower) run(ctx context.Context, ready func()) error {
 	if err := os.MkdirAll(string(g.dir), 0o700); err != nil {
 		return err
 	}
@@ -58,28 +60,30 @@ func (g volumeGrower) run(ctx context.Context, ready func()) error {
 }
 
 // sync takes one step, and writes the result for the server. An error becomes a warning in the status.
-func (g volumeGrower) sync(ctx context.Context) (done bool, err error) {
+func (g *volumeGrower) sync(ctx context.Context) (done bool, err error) {
 	before := g.dir.Volume()
 	volume, done, err := g.tenant.GrowVolume(ctx, g.pod.Host.Ordinal)
 	if ctx.Err() != nil || apierrors.IsConflict(err) {
 		return false, err
 	}
 	if err != nil {
-		volume = before
+		volume.Volume = before
 		if g.tenant.Annotation(volumeclaim.WantedAnnotation) != "" {
-			volume.Notice = "The sidecar can't check the size of the volumes: " + err.Error() + "."
+			volume.Notice = "The sidecar can't check the size of the volumes; see its log."
+			volume.Detail = "Can't check the size of the volumes: " + err.Error() + "."
 		}
 	}
 	// If `kubectl apply` could change the ConfigMap but not the claim template, the setting has a size that no volume has.
 	if template := g.tenant.TemplateSize(); volume.Bytes == 0 && template < g.pod.VolumeSize {
 		volume.Bytes = template
 	}
-	if volume.Notice != before.Notice && volume.Notice != "" {
-		logging.Log().Info(volume.Notice)
+	if volume.Detail != g.logged && volume.Detail != "" {
+		logging.Log().Info(volume.Detail)
 	}
+	g.logged = volume.Detail
 	if volume.Bytes != before.Bytes {
 		logging.Log().Info("Setting the size of the volume", "bytes", volume.Bytes)
 	}
-	writeErr := rundir.WriteJSON(g.dir, rundir.VolumeFile, volume)
+	writeErr := rundir.WriteJSON(g.dir, rundir.VolumeFile, volume.Volume)
 	return done && writeErr == nil, errors.Join(err, writeErr)
 }

@@ -66,19 +66,39 @@ func Holds(claim corev1.PersistentVolumeClaim, size resource.Quantity) bool {
 // Progress says why a volume is not yet as large as it should be.
 type Progress struct {
 	// Failed means that the volume won't grow unless someone acts.
-	Failed  bool
+	Failed bool
+	// Message may quote the hosting cluster's errors, which name its quotas and its volumes. It is for whoever hosts the tenant.
 	Message string
+	// Notice is the Message without those errors. The tenant's admin may read it.
+	Notice string
 }
 
 func waiting(format string, args ...any) *Progress {
-	return &Progress{Message: fmt.Sprintf(format, args...)}
+	message := fmt.Sprintf(format, args...)
+	return &Progress{Message: message, Notice: message}
+}
+
+// cause says why a claim can't grow.
+type cause struct {
+	plain string
+	// raw is the hosting cluster's own text, or empty.
+	raw string
+}
+
+// describe puts the cause between two parts of a sentence.
+func (c cause) describe(before, after string) *Progress {
+	progress := waiting("%s%s%s", before, c.plain, after)
+	if c.raw != "" {
+		progress.Message = fmt.Sprintf("%s%s (%s)%s", before, c.plain, c.raw, after)
+	}
+	return progress
 }
 
 // Patch sends a merge patch for a claim.
 type Patch func(ctx context.Context, claim *corev1.PersistentVolumeClaim, patch []byte) error
 
-// Grow takes the next step to give a claim's volume that size. It returns nil once the volume has it.
-func Grow(ctx context.Context, claim corev1.PersistentVolumeClaim, size resource.Quantity, patch Patch) *Progress {
+// grow takes the next step to give a claim's volume that size. It returns nil once the volume has it. A failure ends with the advice.
+func grow(ctx context.Context, claim corev1.PersistentVolumeClaim, size resource.Quantity, advice string, patch Patch) *Progress {
 	if Holds(claim, size) {
 		return nil
 	}
@@ -86,24 +106,25 @@ func Grow(ctx context.Context, claim corev1.PersistentVolumeClaim, size resource
 		return waiting("claim %s has no volume yet", claim.Name)
 	}
 	change := fmt.Sprintf("from %s to %s", claim.Status.Capacity.Storage(), &size)
-	failed := func(cause string) *Progress {
-		return &Progress{Failed: true, Message: fmt.Sprintf("claim %s can't grow %s: %s; remove that cause, or set storage.size back",
-			claim.Name, change, cause)}
+	failed := func(why cause) *Progress {
+		progress := why.describe(fmt.Sprintf("claim %s can't grow %s: ", claim.Name, change), "; "+advice)
+		progress.Failed = true
+		return progress
 	}
 	failure := resizeFailure(claim)
 	// After a failure Kubernetes lets the request fall again, so that a smaller size can be tried.
-	if excess := claim.Spec.Resources.Requests.Storage().Cmp(size); excess < 0 || excess > 0 && failure != "" {
+	if excess := claim.Spec.Resources.Requests.Storage().Cmp(size); excess < 0 || excess > 0 && failure != nil {
 		switch err := request(ctx, claim, size, patch); {
 		case apierrors.IsForbidden(err) || apierrors.IsInvalid(err):
 			return failed(explainRefusal(claim, err))
 		case err != nil && !apierrors.IsConflict(err):
-			return waiting("claim %s is to grow %s, but can't be updated: %v", claim.Name, change, err)
+			return cause{"can't be updated", err.Error()}.describe(fmt.Sprintf("claim %s is to grow %s, but ", claim.Name, change), "")
 		}
 		return waiting("claim %s is growing %s", claim.Name, change)
 	}
 	switch {
-	case failure != "":
-		return failed(failure)
+	case failure != nil:
+		return failed(*failure)
 	case findCondition(claim, corev1.PersistentVolumeClaimFileSystemResizePending) != nil:
 		return waiting("claim %s is growing %s, and waits for its node to grow the file system; if that takes more than a few minutes, "+
 			"the driver needs pod %s to be restarted", claim.Name, change, strings.TrimPrefix(claim.Name, "data-"))
@@ -136,33 +157,36 @@ func send(
 	return patch(ctx, &claim, body)
 }
 
-// explainRefusal returns the API's reason. Its message about the StorageClass names neither the class nor the field to set.
-func explainRefusal(claim corev1.PersistentVolumeClaim, err error) string {
+// explainRefusal interprets the API's reason. Its message about the StorageClass names neither the class nor the field to set.
+func explainRefusal(claim corev1.PersistentVolumeClaim, err error) cause {
 	reason := strings.TrimPrefix(err.Error(), fmt.Sprintf("persistentvolumeclaims %q is forbidden: ", claim.Name))
 	class := claim.Spec.StorageClassName
 	switch {
+	case strings.Contains(reason, "exceeded quota"):
+		return cause{"that would exceed a ResourceQuota", reason}
 	case !strings.Contains(reason, "must support resize"):
-		return reason
+		return cause{"the hosting cluster refuses the change", reason}
 	case class == nil || *class == "":
-		return "it has no StorageClass, and only a class with allowVolumeExpansion can grow a volume"
+		return cause{plain: "it has no StorageClass, and only a class with allowVolumeExpansion can grow a volume"}
 	}
-	return fmt.Sprintf("StorageClass %q doesn't have allowVolumeExpansion", *class)
+	return cause{plain: fmt.Sprintf("StorageClass %q doesn't have allowVolumeExpansion", *class)}
 }
 
-// resizeFailure returns the error that the storage driver has reported, or "".
-func resizeFailure(claim corev1.PersistentVolumeClaim) string {
+// resizeFailure returns the error that the storage driver has reported, or nil.
+func resizeFailure(claim corev1.PersistentVolumeClaim) *cause {
+	const plain = "the storage driver reports an error"
 	for _, kind := range []corev1.PersistentVolumeClaimConditionType{
 		corev1.PersistentVolumeClaimControllerResizeError, corev1.PersistentVolumeClaimNodeResizeError,
 	} {
 		if found := findCondition(claim, kind); found != nil {
-			return "the storage driver reports: " + found.Message
+			return &cause{plain, found.Message}
 		}
 	}
 	switch state := claim.Status.AllocatedResourceStatuses[corev1.ResourceStorage]; state {
 	case corev1.PersistentVolumeClaimControllerResizeInfeasible, corev1.PersistentVolumeClaimNodeResizeInfeasible:
-		return "the storage driver reports " + string(state)
+		return &cause{plain, string(state)}
 	default:
-		return ""
+		return nil
 	}
 }
 
@@ -178,17 +202,30 @@ func findCondition(
 	return nil
 }
 
-// GrowAll calls Grow for each claim, and returns the first failure, or else the first reason to wait. replicas is how many claims
-// there should be. It returns nil once all volumes have the size.
+// GrowAll takes the next step to give all volumes that size, and returns the first failure, or else the first reason to wait.
+// replicas is how many claims there should be. It returns nil once all volumes have the size.
+//
+// A volume that lacks even the size in use gets that first. Its replica can't join without it, and the larger size may be refused.
 func GrowAll(ctx context.Context, claims []corev1.PersistentVolumeClaim, replicas int, size resource.Quantity, patch Patch) *Progress {
-	var first *Progress
-	for _, claim := range claims {
-		if progress := Grow(ctx, claim, size, patch); first == nil || progress != nil && progress.Failed && !first.Failed {
-			first = progress
+	if inUse := InUse(claims...); inUse.Cmp(size) <= 0 {
+		const advice = "remove that cause, because the other replicas use that size"
+		if progress := growEach(ctx, claims, inUse, advice, patch); progress != nil {
+			return progress
 		}
 	}
-	if first == nil && len(claims) < replicas {
+	progress := growEach(ctx, claims, size, "remove that cause, or set storage.size back", patch)
+	if progress == nil && len(claims) < replicas {
 		return waiting("only %d of %d replicas have a claim yet", len(claims), replicas)
+	}
+	return progress
+}
+
+func growEach(ctx context.Context, claims []corev1.PersistentVolumeClaim, size resource.Quantity, advice string, patch Patch) *Progress {
+	var first *Progress
+	for _, claim := range claims {
+		if progress := grow(ctx, claim, size, advice, patch); first == nil || progress != nil && progress.Failed && !first.Failed {
+			first = progress
+		}
 	}
 	return first
 }

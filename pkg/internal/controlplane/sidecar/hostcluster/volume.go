@@ -39,9 +39,17 @@ func (t *Tenant) TemplateSize() int64 {
 	return 0
 }
 
+// VolumeState is the result of GrowVolume.
+type VolumeState struct {
+	// Volume is for the server, and so for the tenant's admin.
+	rundir.Volume
+	// Detail is the Notice with the hosting cluster's own errors, for the sidecar's log.
+	Detail string
+}
+
 // GrowVolume takes the next step to grow a replica's volume, and returns the size that its server may use. Once done is true,
 // there is nothing to do until the VolumeInputs change. Package volumeclaim describes the steps.
-func (t *Tenant) GrowVolume(ctx context.Context, ordinal int) (volume rundir.Volume, done bool, err error) {
+func (t *Tenant) GrowVolume(ctx context.Context, ordinal int) (volume VolumeState, done bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	set := t.statefulSet.Load()
@@ -68,22 +76,24 @@ func (t *Tenant) GrowVolume(ctx context.Context, ordinal int) (volume rundir.Vol
 	volume.TooSmall = !volumeclaim.Holds(own, inUse)
 	if recorded := volumeclaim.InUse(own); !volume.TooSmall && recorded.Cmp(inUse) < 0 {
 		if err := volumeclaim.RecordInUse(ctx, own, inUse, patch); err != nil {
-			return rundir.Volume{}, false, err
+			return VolumeState{}, false, err
 		}
 	}
 	volume.Bytes = min(inUse.Value(), own.Status.Capacity.Storage().Value())
-	volume.Notice = t.volumeNotice(progress, wanted, inUse)
+	volume.Notice, volume.Detail = t.volumeNotice(progress, wanted, inUse)
 	return volume, progress == nil, nil
 }
 
-func (t *Tenant) volumeNotice(progress *volumeclaim.Progress, wanted, inUse resource.Quantity) string {
+func (t *Tenant) volumeNotice(progress *volumeclaim.Progress, wanted, inUse resource.Quantity) (notice, detail string) {
 	switch {
 	case progress != nil:
-		return "Not all volumes have grown yet: " + progress.Message + "."
+		const start = "Not all volumes have grown yet: "
+		return start + progress.Notice + ".", start + progress.Message + "."
 	case max(wanted.Value(), t.TemplateSize()) < inUse.Value():
-		return fmt.Sprintf("The volumes have grown to %s and can't shrink, so the lower storage.size is ignored. Set it to %[1]s.", &inUse)
+		notice = fmt.Sprintf("The volumes have grown to %s and can't shrink, so the lower storage.size is ignored. Set it to %[1]s.",
+			&inUse)
 	}
-	return ""
+	return notice, notice
 }
 
 // readClaims returns those claims of the replicas that exist.

@@ -46,7 +46,12 @@ func testVolumesGrow(f fixture) {
 	await := func(ordinal int, expected rundir.Volume, expectedDone bool) {
 		f.Helper()
 		localserver.Eventually(f, fmt.Sprintf("replica %d to have %+v", ordinal, expected), func() error {
-			volume, done, err := tenant.GrowVolume(f.Context(), ordinal)
+			state, done, err := tenant.GrowVolume(f.Context(), ordinal)
+			volume := state.Volume
+			if strings.Contains(volume.Notice, "ResourceQuota") { // only the log has the quota's name and usage
+				want.Equal(f, strings.Contains(volume.Notice, "limited:"), false)
+				want.Equal(f, strings.Contains(state.Detail, "limited:"), true)
+			}
 			if expected.Notice != "" && strings.Contains(volume.Notice, expected.Notice) {
 				volume.Notice = expected.Notice
 			}
@@ -76,10 +81,10 @@ func testVolumesGrow(f fixture) {
 	f.Log("A ResourceQuota lets only one volume grow. Each sidecar says so, and neither uses the new size.")
 	setQuota("3Gi")
 	set(2, "2Gi")
-	await(0, rundir.Volume{Notice: "claim " + name(1) + " can't grow from 1Gi to 2Gi: exceeded quota"}, false)
+	await(0, rundir.Volume{Notice: "claim " + name(1) + " can't grow from 1Gi to 2Gi: that would exceed a ResourceQuota"}, false)
 	driver.Finish(name(0), "2Gi")
-	await(0, rundir.Volume{Notice: "exceeded quota"}, false)
-	await(1, rundir.Volume{Notice: "exceeded quota"}, false)
+	await(0, rundir.Volume{Notice: "ResourceQuota"}, false)
+	await(1, rundir.Volume{Notice: "ResourceQuota"}, false)
 	set(2, "")
 	await(0, rundir.Volume{}, true)
 
