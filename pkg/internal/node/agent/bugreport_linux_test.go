@@ -64,7 +64,7 @@ func TestTheJournalLosesWhatTheKubeletQuotesOfWorkloads(t *testing.T) {
 	} {
 		want.Equal(t, filter(test.kept+test.withheld+test.pod+"\n"+next), test.kept+" WITHHELD"+test.pod+"\n"+next+"\n")
 	}
-	want.Equal(t, filter("\tthe rest of an entry with hunter2\nI0101 A\nhunter2\npanic: oh no\n\tmain.go:1"), "panic: oh no\n\tmain.go:1\n")
+	want.Equal(t, filter("\tends with hunter2\nI0101 A\nhunter2\npanic: oh no\n\tmain.go:1"), "panic: oh no\n\tmain.go:1\n")
 	for _, harmless := range []string{
 		`E0101 "Error syncing pod, skipping" err="failed to \"StartContainer\" for \"db\" with CrashLoopBackOff" pod="shop/db"`,
 		`E0101 Operation for "{volumeName:data podName:1f nodeName:}" failed. Error: MountVolume.SetUp failed`,
