@@ -52,7 +52,7 @@ the served version stays as it is. The operator runs this in a Job.`,
 		access.declare(set)
 		declareRehearsal(set, &rehearsal)
 	}, func(cmd *cobra.Command, _ []string) error {
-		rehearsal.WorkDir = string(rehearsal.Server.DataDir)
+		rehearsal.WorkDir, rehearsal.OnNodeDisk = string(rehearsal.Server.DataDir), true
 		completeRehearsal(cmd, &rehearsal)
 		tenant, err := access.load(cmd.Context())
 		if err != nil {
@@ -90,7 +90,7 @@ It succeeds if the tenant has no scheduled backup yet.`,
 		job.S3.Declare(set)
 	}, func(cmd *cobra.Command, _ []string) error {
 		followMemoryLimit()
-		job.WorkDir = string(local.DataDir)
+		job.WorkDir, job.OnNodeDisk = string(local.DataDir), true
 		completeJob(cmd, &job.Job, local.Dirs)
 		tenant, err := access.load(cmd.Context())
 		if err != nil {

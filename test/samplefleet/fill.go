@@ -118,6 +118,7 @@ func addTrouble(planes map[string]*api.NacelleControlPlane) {
 	planes["archive-ca"].Status.Server.Backups.LastTaken = Ago(27 * time.Hour)
 	planes["archive-ca"].Status.Server.Warnings = []string{"Scheduled backups fail: the volume has no room for another."}
 	planes["billing-dev"].Status.Server.Backups.LastVerified = Ago(5 * Day)
+	planes["billing-dev"].Status.Server.Backups.VerificationOverdue = true
 	Set(planes["gateway-qa"], api.Paused, metav1.ConditionTrue, "Paused", "")
 	planes["sandbox-demo"].Spec.Replicas = new(int32(0))
 	planes["sandbox-dev"] = External("platform", "sandbox-dev")

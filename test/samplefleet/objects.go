@@ -52,6 +52,7 @@ func Hosted(namespace, name string) *api.NacelleControlPlane {
 	plane.Spec = api.ControlPlaneSpec{Type: api.Hosted}
 	Set(plane, api.Healthy, metav1.ConditionTrue, api.Healthy, "")
 	Set(plane, api.RollingOut, metav1.ConditionFalse, api.ReasonNotRollingOut, "")
+	meta.FindStatusCondition(plane.Status.Conditions, api.RollingOut).LastTransitionTime = Ago(Day)
 	Set(plane, api.Upgrading, metav1.ConditionFalse, api.ReasonNotUpgrading, "")
 	plane.Status.Replicas, plane.Status.ReadyReplicas = new(int32(1)), new(int32(1))
 	plane.Status.Server = api.ServerStatus{

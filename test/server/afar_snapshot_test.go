@@ -86,6 +86,22 @@ func awaitSaved(t *testing.T, a afar, kubeconfig, args string) (result localserv
 	return result
 }
 
+func TestASlowBackupFromAfarEndsBeforeWritesAreRefused(t *testing.T) {
+	t.Parallel()
+	a := startWithAfar(t, "--snapshot-allow-remote", "--storage-quota=64Mi")
+	fillWithRandomData(t, a.server)
+	finish := beginSlowSave(t, a)
+	configMaps := a.server.Admin(t).CoreV1().ConfigMaps("default")
+	for i := range 32 {
+		busy := &corev1.ConfigMap{ObjectMeta: named(fmt.Sprint("busy-", i)), BinaryData: map[string][]byte{"key": make([]byte, 1000<<10)}}
+		_, err := configMaps.Create(t.Context(), busy, create)
+		must(t, err)
+	}
+	_, err := finish()
+	want.Error(t, err, "interrupted by the server: etcd can't reuse space during a download")
+	awaitSaved(t, a, "admin", "second").OK(t)
+}
+
 func TestSnapshotsFromAfar(t *testing.T) {
 	t.Parallel()
 	const requestTimeout = 10 * time.Second // the command's own, and this server's

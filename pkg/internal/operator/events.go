@@ -29,6 +29,8 @@ var backToNormal = map[string]string{
 	api.Upgrading:      "no upgrade is in progress any more",
 	api.Paused:         "the control plane is no longer paused",
 	api.Deleting:       "the deletion is no longer blocked",
+
+	api.VerificationScheduled: "backups are verified on a schedule",
 }
 
 var (

@@ -44,6 +44,7 @@ func TestEventsReportTransitions(t *testing.T) {
 		{"Upgrading=True=ReplacingImage", "Upgrading=True=Soaking", "Normal Soaking"},
 		{"Upgrading=True=Soaking", "Upgrading=True=Blocked", "Warning Blocked"},
 		{"Upgrading=True=RaisingVersion", "Upgrading=False=NotUpgrading", "Normal NotUpgrading"},
+		{up, up + " VerificationScheduled=False=CronJobRefused", "Warning CronJobRefused"},
 		{"", "WorkersCanJoin=False=JoinRefused", ""},
 	} {
 		var got []string

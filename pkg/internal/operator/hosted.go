@@ -82,6 +82,7 @@ func (h hostedBackend) configure(ctx context.Context, created inventory) (config
 	result.pods, result.chosenVersion = new(current.State(ctx)), h.chosenVersion(ctx, current)
 	result.upgrade.version, result.upgrade.state = current.Version(), current.Upgrade()
 	result.update = current.Update(ctx, h.plane.Spec, *result.pods)
+	result.verificationErr = current.CheckVerification()
 	var connectErr error
 	result.access, connectErr = h.connect(ctx, current)
 	protectErr := current.ProtectIdentity(ctx)

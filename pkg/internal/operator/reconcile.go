@@ -48,6 +48,8 @@ type configuration struct {
 	// upgrade and update are zero unless pods is set.
 	upgrade upgradeProgress
 	update  tenant.Update
+	// verificationErr says why the CronJob that verifies backups is not applied.
+	verificationErr error
 }
 
 // access says how to reach a control plane's API. Each field is zero while it is not known.
@@ -204,6 +206,7 @@ func (o *operator) reconcileNormal(
 	if config.pods != nil {
 		status.setUpgrade(config.upgrade)
 		status.setUpdate(config.update, config.chosenVersion)
+		status.setVerification(config.verificationErr)
 	}
 	specErr := cmp.Or(configureErr, publishErr, checkClusterEndpoint(plane.cluster, endpoint), versionErr)
 	status.setFromError(api.Configured, specErr)

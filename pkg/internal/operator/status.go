@@ -177,6 +177,7 @@ var summarizedConditions = []metav1.Condition{
 	{Type: api.Healthy, Status: metav1.ConditionUnknown},
 	{Type: api.HooksReady, Status: metav1.ConditionFalse},
 	{Type: api.WorkersCanJoin, Status: metav1.ConditionFalse},
+	{Type: api.VerificationScheduled, Status: metav1.ConditionFalse},
 	{Type: api.Upgrading, Status: metav1.ConditionTrue},
 	{Type: api.RollingOut, Status: metav1.ConditionTrue},
 }

@@ -43,3 +43,12 @@ func (s *statusBuilder) setServer(summary serverstatus.Summary, err error) {
 		s.setFromError(api.Healthy, nil)
 	}
 }
+
+// setVerification reports a CronJob that can't be applied. That is kept out of Configured, which a NacelleRollout waits for.
+func (s *statusBuilder) setVerification(err error) {
+	if err == nil {
+		meta.RemoveStatusCondition(&s.Conditions, api.VerificationScheduled)
+		return
+	}
+	s.setFromError(api.VerificationScheduled, err)
+}

@@ -91,7 +91,8 @@ status:
     database: {usedBytes: 1, limitBytes: 2}
     volume: {usedBytes: 1, limitBytes: 4}
     memory: {usedBytes: 1, limitBytes: 8}
-    backups: {intervalSeconds: 60, lastTaken: "2026-01-01T00:00:00Z", verifyIntervalSeconds: 120, lastVerified: "2026-01-02T00:00:00Z"}
+    backups: {intervalSeconds: 60, lastTaken: "2026-01-01T00:00:00Z", verifyIntervalSeconds: 120, lastVerified: "2026-01-02T00:00:00Z",
+      verificationOverdue: true}
     nextExpiry: {credential: serving, time: "2036-01-01T00:00:00Z"}
     warnings: [one]
 ---
@@ -141,6 +142,7 @@ func TestFleetQueriesHaveResults(t *testing.T) {
 	await(`nacelle_control_plane_backup_verified_timestamp_seconds{namespace="default",name="acme"}
 		- nacelle_control_plane_backup_taken_timestamp_seconds == 86400`)
 	await(`nacelle_control_plane_backup_verify_interval_seconds == 120`)
+	await(`nacelle_control_plane_backup_verification_overdue == 1`)
 	await(`nacelle_rollout_control_planes{name="spring",phase="WentBack"} == 1`)
 	objects := renderOperator(t, fleetMonitoring)
 	names := map[string]bool{}

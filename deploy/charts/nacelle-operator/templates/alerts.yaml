@@ -55,7 +55,8 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The {{ "{{ $labels.resource }}" }} of {{ $object }} is over 80% full. At 100%, writes are refused. Delete objects, or raise the limit.
-        # The timestamps are 0 until the first backup. A new control plane gets two intervals for that.
+        # The timestamp is 0 until the first backup. A new control plane gets two intervals for that, and one whose backups have
+        # just been turned on takes its first long before the hour is over.
         {{- $age := print "time() - max by (namespace, name) (%s{" $job "} > nacelle_control_plane_created_timestamp_seconds{" $job "} or nacelle_control_plane_created_timestamp_seconds{" $job "})" }}
         - alert: NacelleFleetBackupsStale
           expr: >-
@@ -67,10 +68,7 @@ spec:
           annotations:
             summary: The newest backup of {{ $object }} is missing, or over two intervals old. {{ $describe }}
         - alert: NacelleFleetBackupsNotVerified
-          expr: >-
-            {{ printf $age "nacelle_control_plane_backup_verified_timestamp_seconds" }}
-            > 2 * max by (namespace, name) (nacelle_control_plane_backup_verify_interval_seconds{ {{- $job -}} })
-            {{ $current }}
+          expr: max by (namespace, name) (nacelle_control_plane_backup_verification_overdue{ {{- $job -}} }) == 1 {{ $current }}
           for: 1h
           labels: {severity: warning}
           annotations:

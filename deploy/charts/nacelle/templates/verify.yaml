@@ -82,8 +82,12 @@ spec:
                 {{- end }}
                 {{- end }}
           volumes:
+            # A restore needs twice the database's size, and room for etcd's log. The pod requests none of that, because most
+            # databases are far smaller than their volume. The command checks the node's free space instead.
+            {{- $quota := include "nacelle.bytes" (.Values.storage.quota | default "") }}
+            {{- $largest := max (include "nacelle.bytes" .Values.storage.size) $quota }}
             - name: data
-              emptyDir: {}
+              emptyDir: {sizeLimit: {{ add (div $largest 524288) 256 }}Mi}
             # The copy's keys stay in memory.
             - name: run
               emptyDir: {medium: Memory, sizeLimit: 16Mi}

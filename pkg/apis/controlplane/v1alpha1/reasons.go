@@ -111,6 +111,9 @@ const (
 	ReasonNoReport = "NoReport"
 )
 
+// ReasonCronJobRefused is the reason of the VerificationScheduled condition.
+const ReasonCronJobRefused = "CronJobRefused"
+
 // These are reasons of the HooksReady condition.
 const (
 	// ReasonHookMissing means that the NacelleHook does not exist.

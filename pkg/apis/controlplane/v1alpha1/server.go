@@ -77,6 +77,8 @@ type BackupsStatus struct {
 	VerifyIntervalSeconds int64 `json:"verifyIntervalSeconds,omitempty"`
 	// When a backup was last verified, by starting a copy of it and reading every object.
 	LastVerified metav1.Time `json:"lastVerified,omitzero"`
+	// True if verifications have been scheduled for two intervals, and no backup has passed one in that time.
+	VerificationOverdue bool `json:"verificationOverdue,omitempty"`
 }
 
 // Expiry is a credential, and the time at which it expires.

@@ -17,6 +17,9 @@ const (
 	WorkersCanJoin = "WorkersCanJoin"
 	// HooksReady is true when every hook is applied and ready.
 	HooksReady = "HooksReady"
+	// VerificationScheduled is false while the CronJob that verifies a Hosted control plane's backups can't be applied, and is
+	// otherwise absent. It holds back nothing else.
+	VerificationScheduled = "VerificationScheduled"
 	// RollingOut is true while a Hosted control plane's pods are being replaced.
 	RollingOut = "RollingOut"
 	// Upgrading is true while a Hosted control plane changes to the next minor version. Its reason names the phase.
@@ -29,8 +32,8 @@ const (
 
 // ControlPlaneStatus is the state that the operator last observed.
 type ControlPlaneStatus struct {
-	// The conditions Available, Configured, APIReady, Healthy, WorkersCanJoin, HooksReady, RollingOut, Upgrading, Paused
-	// and Deleting.
+	// The conditions Available, Configured, APIReady, Healthy, WorkersCanJoin, HooksReady, VerificationScheduled,
+	// RollingOut, Upgrading, Paused and Deleting.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

@@ -47,7 +47,7 @@ func (s *Server) serveBackup(w http.ResponseWriter, r *http.Request) error {
 		}
 		w.Header().Set("Content-Type", "application/gzip")
 		if err := contents.Write(deadlineWriter{w}, nil); err != nil {
-			logging.Log().Info("The backup was not sent completely", "reason", err) // the client notices that its end is missing
+			backup.ReportCut(w, err)
 		}
 		return nil
 	})

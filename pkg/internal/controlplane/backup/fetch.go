@@ -12,11 +12,23 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/nacelle-k8s/nacelle/pkg/internal/base/logging"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 )
 
-// serverIdleTimeout is how long the server may send nothing during a download.
-const serverIdleTimeout = 2 * time.Minute
+const (
+	// serverIdleTimeout is how long the server may send nothing during a download.
+	serverIdleTimeout = 2 * time.Minute
+	// cutTrailer is the HTTP trailer in which the server says why it has ended a download early.
+	cutTrailer = "Nacelle-Error"
+)
+
+// ReportCut logs why a download has ended early, and tells a client that uses Fetch. Any other notices that the end is missing.
+func ReportCut(w http.ResponseWriter, cause error) {
+	logging.Log().Info("The backup was not sent completely", "reason", cause)
+	_ = http.NewResponseController(w).Flush() // a response that fits into the buffer would get no trailer
+	w.Header().Set(http.TrailerPrefix+cutTrailer, oneLine(cause))
+}
 
 // DatabaseDownloader returns a function that downloads the database from the server's API. A process other than the server uses
 // it as OpenDatabase.
@@ -53,13 +65,14 @@ func Fetch(ctx context.Context, client kubernetes.Interface, method, path string
 	if err != nil {
 		return nil, err
 	}
-	response.Body = databaseStream{response.Body, idleTimer}
+	response.Body = databaseStream{response.Body, response, idleTimer}
 	return response, nil
 }
 
 // databaseStream is a download that is cancelled if one read takes longer than serverIdleTimeout.
 type databaseStream struct {
 	io.ReadCloser
+	response  *http.Response
 	idleTimer *time.Timer
 }
 
@@ -67,7 +80,14 @@ func (s databaseStream) Read(buffer []byte) (int, error) {
 	s.idleTimer.Reset(serverIdleTimeout)
 	defer s.idleTimer.Stop()
 	n, err := s.ReadCloser.Read(buffer)
-	if err != nil && !errors.Is(err, io.EOF) {
+	if err == nil {
+		return n, nil
+	}
+	if cause := s.response.Trailer.Get(cutTrailer); cause != "" {
+		return n, fmt.Errorf("the download was interrupted by the server: %.300s\n"+
+			"See `nacelle status`, and save again over a faster link or when the cluster is less busy", cause)
+	}
+	if !errors.Is(err, io.EOF) {
 		err = fmt.Errorf("the download of the database was interrupted (%s)\nSee `nacelle status`, and save again", err.Error())
 	}
 	return n, err

@@ -23,7 +23,7 @@ const (
 // essentialPrefixes are the keys that the control plane must write in order to start and to hold its lease.
 var essentialPrefixes = []string{
 	compactedKey, "/registry/leases/kube-system/", "/registry/masterleases/", "/registry/peerserverleases/", "/registry/ranges/",
-	RevocationsKey, // so that a user who has filled the storage can be revoked
+	VerificationKey, // or else backups that pass would count as not verified
 }
 
 // enforceQuota returns the interceptor that checks each request of a client against the quota and the free disk space.
@@ -87,7 +87,8 @@ func storedSize(ctx context.Context, server *etcdserver.EtcdServer, key []byte) 
 
 // allows reports whether a put of size bytes is accepted at this level, for a key that now holds storedSize bytes.
 func (l spaceLevel) allows(key string, size, storedSize int) bool {
-	isEssential := size <= smallObject &&
+	// A user who has filled the storage must be revocable. That list can be large, but it limits its own length.
+	isEssential := key == RevocationsKey || size <= smallObject &&
 		slices.ContainsFunc(essentialPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	addsLittle := storedSize > 0 && size <= storedSize+slightGrowth
 	switch l {

@@ -62,6 +62,8 @@ func TestWhichWritesAreAllowed(t *testing.T) {
 		"deleting a large object":    {pod, mebibyte + 50, mebibyte, spaceFull},
 		"removing its finalizer":     {pod, mebibyte - 50, mebibyte, spaceOverfull},
 		"deleting a small object":    {pod, 2050, 2000, spaceOverfull},
+		"a long list of revocations": {RevocationsKey, 300<<10 + 2000, 300 << 10, spaceOverfull},
+		"the first verification":     {VerificationKey, 100, 0, spaceOverfull},
 		"the control plane's leases": {lease, 500, 0, spaceOverfull},
 	} {
 		for level := spaceOK; level <= spaceExhausted; level++ {

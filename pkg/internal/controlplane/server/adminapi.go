@@ -20,7 +20,7 @@ func (s *server) addAdminHandlers(handlers map[string]http.Handler) {
 		AdminKubeconfig: cfg.AdminKubeconfig(),
 		MaxLifetime:     cfg.CertLifetime,
 		Revocations:     s.revocations,
-		Backups:         backup.RunningServer{Data: cfg.DataDir, Run: cfg.Run(), OpenDatabase: s.etcd.OpenDatabase},
+		Backups:         backup.RunningServer{Data: cfg.DataDir, Run: cfg.Run(), OpenDatabase: s.etcd.OpenDatabaseForDownload},
 		AllowBackups:    cfg.Backups.AllowRemote,
 		ListRotations:   s.rotations,
 	}

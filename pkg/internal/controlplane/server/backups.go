@@ -91,7 +91,7 @@ func upgradeBackupError(cause error) error {
 // serveDatabase sends etcd's database to `nacelle snapshot save`, which reads the rest of a backup from the run directory.
 // Only a holder of the identity may call it; see addAdminHandlers.
 func (s *server) serveDatabase(w http.ResponseWriter, r *http.Request) {
-	database, size, err := s.etcd.OpenDatabase(r.Context())
+	database, size, err := s.etcd.OpenDatabaseForDownload(r.Context())
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
@@ -99,7 +99,9 @@ func (s *server) serveDatabase(w http.ResponseWriter, r *http.Request) {
 	defer database.Close()
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
-	_, _ = io.Copy(w, database) // after a failure, the client notices that the body is too short
+	if _, err := io.Copy(w, database); err != nil {
+		backup.ReportCut(w, err)
+	}
 }
 
 func (s *server) backupWarnings() []string {

@@ -113,7 +113,7 @@ func (e *examination) checkHealth() {
 }
 
 func (e *examination) checkSpec() {
-	for _, conditionType := range []string{api.Configured, api.HooksReady, api.WorkersCanJoin} {
+	for _, conditionType := range []string{api.Configured, api.HooksReady, api.WorkersCanJoin, api.VerificationScheduled} {
 		switch failed := e.condition(conditionType, metav1.ConditionFalse); {
 		case failed == nil:
 		case failed.Reason == api.ReasonMoving:
@@ -160,21 +160,21 @@ func expiresSoon(plane *api.NacelleControlPlane, now time.Time) bool {
 }
 
 func (e *examination) checkBackups() {
-	// A new control plane has as long for its first backup as an old one has for its next.
-	isOverdue := func(last metav1.Time, intervalSeconds int64) bool {
-		since := cmp.Or(last, e.CreationTimestamp)
-		return intervalSeconds > 0 && e.now.Sub(since.Time).Seconds() > 2*float64(intervalSeconds)
-	}
 	backups := e.Status.Server.Backups
+	// A new control plane has as long for its first backup as an old one has for its next.
+	age := e.now.Sub(cmp.Or(backups.LastTaken, e.CreationTimestamp).Time)
+	// Turning backups on, or shortening their interval, replaces the pods. They then take the backup that is due.
+	replaced := meta.FindStatusCondition(e.Status.Conditions, api.RollingOut)
+	hasNewPods := replaced != nil && e.now.Sub(replaced.LastTransitionTime.Time) < patience
 	switch {
-	case !isOverdue(backups.LastTaken, backups.IntervalSeconds):
+	case backups.IntervalSeconds == 0 || age.Seconds() <= 2*float64(backups.IntervalSeconds) || hasNewPods:
 	case backups.LastTaken.IsZero():
 		e.add(backupOverdue, "no backup has been taken")
 	default:
 		e.add(backupOverdue, "the newest backup was taken %s", Relative(backups.LastTaken.Time, e.now))
 	}
 	switch {
-	case !isOverdue(backups.LastVerified, backups.VerifyIntervalSeconds):
+	case !backups.VerificationOverdue: // only the server knows since when verifications are scheduled
 	case backups.LastVerified.IsZero():
 		e.add(backupUnverified, "no backup has been verified")
 	default:

@@ -116,11 +116,20 @@ func TestVerdicts(t *testing.T) {
 		"one missed backup": {func(p *plane) { p.Status.Server.Backups.LastTaken = sample.Ago(11 * time.Hour) }, "Healthy"},
 		"old backups": {func(p *plane) {
 			p.Status.Server.Backups.LastTaken, p.Status.Server.Backups.LastVerified = sample.Ago(13*time.Hour), sample.Ago(3*sample.Day)
+			p.Status.Server.Backups.VerificationOverdue = true
 		}, "Warning | BackupOverdue: the newest backup was taken 13h ago | BackupUnverified: a backup was last verified 3d ago"},
 		"never a backup": {func(p *plane) {
-			p.Status.Server.Backups = api.BackupsStatus{IntervalSeconds: 60, VerifyIntervalSeconds: 60}
+			p.Status.Server.Backups = api.BackupsStatus{IntervalSeconds: 60, VerifyIntervalSeconds: 60, VerificationOverdue: true}
 		},
 			"Warning | BackupOverdue: no backup has been taken | BackupUnverified: no backup has been verified"},
+		"verifications were just turned on": {func(p *plane) { p.Status.Server.Backups.LastVerified = metav1.Time{} }, "Healthy"},
+		"backups were just turned on": {func(p *plane) {
+			p.Status.Server.Backups.LastTaken = metav1.Time{}
+			meta.RemoveStatusCondition(&p.Status.Conditions, api.RollingOut)
+			sample.Set(p, api.RollingOut, no, api.ReasonNotRollingOut, "")
+		}, "Healthy"},
+		"a refused CronJob": {func(p *plane) { sample.Set(p, api.VerificationScheduled, no, api.ReasonCronJobRefused, "quota") },
+			"Warning | NotConfigured: quota"},
 		"too young for a backup": {func(p *plane) {
 			p.CreationTimestamp, p.Status.Server.Backups.LastTaken = sample.Ago(time.Hour), metav1.Time{}
 		}, "Healthy"},

@@ -28,6 +28,7 @@ var (
 	backupTaken    = newDesc("nacelle_control_plane_backup_taken_timestamp_seconds", "When the newest backup was taken, or 0.")
 	verifyInterval = newDesc("nacelle_control_plane_backup_verify_interval_seconds", "The time between two scheduled verifications.")
 	backupVerified = newDesc("nacelle_control_plane_backup_verified_timestamp_seconds", "When a backup was last verified, or 0.")
+	verifyOverdue  = newDesc("nacelle_control_plane_backup_verification_overdue", "Whether no backup was verified for two intervals.")
 )
 
 func collectPlane(gauge gaugeFunc, plane *api.NacelleControlPlane) {
@@ -75,6 +76,7 @@ func collectServer(gauge gaugeFunc, server api.ServerStatus) {
 	}
 	if backups.VerifyIntervalSeconds > 0 {
 		gauge(verifyInterval, backups.VerifyIntervalSeconds)
+		gauge(verifyOverdue, oneIf(backups.VerificationOverdue))
 	}
 	gauge(backupTaken, seconds(backups.LastTaken))
 	gauge(backupVerified, seconds(backups.LastVerified))

@@ -97,6 +97,7 @@ func summarize(report status.Report) Summary {
 			IntervalSeconds:       number(backups.IntervalSeconds),
 			VerifyIntervalSeconds: number(backups.Verification.IntervalSeconds),
 			LastVerified:          moment(backups.Verification.Last),
+			VerificationOverdue:   backups.Verification.Overdue,
 		},
 	}}
 	if size := number(storage.VolumeBytes); size > 0 {

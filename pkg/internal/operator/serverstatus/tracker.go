@@ -134,6 +134,10 @@ func worstOf(answers []answer) Summary {
 			worst.Warnings = addWarning(worst.Warnings, warning)
 		}
 	}
+	// The replicas share one record, so an answer that lacks the latest verification is out of date.
+	worst.Backups.VerificationOverdue = slices.ContainsFunc(answers, func(one answer) bool {
+		return one.Backups.VerificationOverdue && one.Backups.LastVerified.Equal(&worst.Backups.LastVerified)
+	})
 	return worst
 }
 

@@ -252,3 +252,17 @@ func TestAnswersThatAreNoReport(t *testing.T) {
 		want.Error(t, newPlane(t, 1).probe(reply(answer), 0), problem)
 	}
 }
+
+func TestAVerificationIsOverdueUntilAnyReplicaReportsANewOne(t *testing.T) {
+	p := newPlane(t, 3)
+	hear := func(replica string, verification status.Verification) bool {
+		report := healthyReport()
+		report.Replica, report.Backups.Verification = replica, verification
+		p.hear(report)
+		return p.stored.Server.Backups.VerificationOverdue
+	}
+	want.Equal(t, hear("a", status.Verification{IntervalSeconds: 60}), false)
+	want.Equal(t, hear("b", status.Verification{IntervalSeconds: 60, Overdue: true}), true)
+	want.Equal(t, hear("c", status.Verification{IntervalSeconds: 60, Last: noon}), false)
+	want.Equal(t, hear("a", status.Verification{IntervalSeconds: 60, Last: noon, Overdue: true}), true)
+}

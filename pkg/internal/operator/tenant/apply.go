@@ -85,6 +85,7 @@ func (t *Tenant) Apply(ctx context.Context, request Request) error {
 			return err
 		}
 	}
+	t.verificationErr = t.applyVerification(ctx, rendered.verification)
 	return t.prune(ctx, rendered)
 }
 
@@ -106,6 +107,9 @@ func (t *Tenant) prune(ctx context.Context, rendered chartObjects) error {
 	keep := []applier.Ref{applier.RefTo(rendered.statefulSet), applier.RefTo(rendered.config)}
 	for _, object := range rendered.others {
 		keep = append(keep, applier.RefTo(object))
+	}
+	if rendered.verification != nil {
+		keep = append(keep, applier.RefTo(rendered.verification))
 	}
 	if slices.Equal(keep, t.cache.prunedTo) {
 		return nil

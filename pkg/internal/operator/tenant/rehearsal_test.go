@@ -1,6 +1,8 @@
 package tenant
 
 import (
+	"encoding/json"
+	"slices"
 	"testing"
 	"time"
 
@@ -8,7 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
+	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
 	"github.com/nacelle-k8s/nacelle/test/want"
 )
 
@@ -55,5 +59,30 @@ func TestTheStateOfARehearsalFollowsItsPod(t *testing.T) {
 			pod.DeletionTimestamp = new(metav1.Now())
 		}
 		want.Equal(t, stateOfRehearsal(job, pod, began.Add(c.elapsed)), c.want)
+	}
+}
+
+func TestTheCopiesOfARehearsalAndOfAVerificationHaveTheSameLimit(t *testing.T) {
+	tenant := newTenant(t)
+	limitIn := func(pod corev1.PodSpec) string {
+		data := slices.IndexFunc(pod.Volumes, func(volume corev1.Volume) bool { return volume.Name == "data" })
+		return pod.Volumes[data].EmptyDir.SizeLimit.String()
+	}
+	for storage, limit := range map[api.Storage]string{
+		{}: "16640Mi", {Size: "1.5Gi"}: "3328Mi", {Size: "1G"}: "2163Mi", {Size: "1Gi", Quota: "2Gi"}: "4352Mi",
+	} {
+		values, err := json.Marshal(api.TenantValues{Storage: storage})
+		want.NoError(t, err)
+		rendered, err := tenant.render(values)
+		want.NoError(t, err)
+		var cronJob batchv1.CronJob
+		want.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(rendered.verification.Object, &cronJob))
+		want.Equal(t, limitIn(cronJob.Spec.JobTemplate.Spec.Template.Spec), limit)
+
+		space, err := tenant.spaceForCopy(storage)
+		want.NoError(t, err)
+		pod := corev1.PodSpec{Containers: []corev1.Container{{}}}
+		tenant.setRehearsalVolumes(&pod, api.ExtraArgs{}, space)
+		want.Equal(t, limitIn(pod), limit)
 	}
 }

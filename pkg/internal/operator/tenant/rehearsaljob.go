@@ -51,6 +51,10 @@ func (t *Tenant) rehearsalJob(ctx context.Context, request Request, id string) (
 	if err != nil {
 		return nil, err
 	}
+	space, err := t.spaceForCopy(request.Spec.Hosted.Storage)
+	if err != nil {
+		return nil, err
+	}
 	var pod corev1.PodTemplateSpec
 	if err := json.Unmarshal(next.Pods.Template, &pod); err != nil {
 		return nil, err
@@ -63,7 +67,7 @@ func (t *Tenant) rehearsalJob(ctx context.Context, request Request, id string) (
 	pod.Spec.InitContainers, pod.Spec.Containers = nil, []corev1.Container{container}
 	pod.Spec.RestartPolicy, pod.Spec.TerminationGracePeriodSeconds = corev1.RestartPolicyNever, new(int64(5))
 	pod.Spec.PriorityClassName = "" // the copy must not displace another tenant
-	t.setRehearsalVolumes(&pod.Spec, request.Spec.Hosted.ExtraArgs)
+	t.setRehearsalVolumes(&pod.Spec, request.Spec.Hosted.ExtraArgs, space)
 	t.placeRehearsal(&pod.Spec)
 	maps.DeleteFunc(pod.Labels, func(key, _ string) bool { return t.selector()[key] != "" })
 	pod.Labels[copyLabel] = t.release.Name
@@ -159,9 +163,24 @@ func rehearsalContainerFrom(server corev1.Container, env []corev1.EnvVar) corev1
 	return container
 }
 
+// spaceForCopy returns the limit of the copy's data directory, as the chart's CronJob has it. A restore needs twice the database's
+// size, and room for etcd's log. The pod requests none of that, because most databases are far smaller than their volume.
+func (t *Tenant) spaceForCopy(storage api.Storage) (*resource.Quantity, error) {
+	const mebibyte = 1 << 20
+	wanted, err := t.wantedVolume(storage)
+	if err != nil {
+		return nil, err
+	}
+	largest := wanted.size.Value()
+	if quota, err := resource.ParseQuantity(string(storage.Quota)); err == nil { // it is usually not set
+		largest = max(largest, quota.Value())
+	}
+	return resource.NewQuantity((2*largest/mebibyte+256)*mebibyte, resource.BinarySI), nil
+}
+
 // setRehearsalVolumes gives the rehearsal's container an empty data directory and the identity. It keeps the server's other volumes,
 // but mounts them read-only.
-func (t *Tenant) setRehearsalVolumes(pod *corev1.PodSpec, extra api.ExtraArgs) {
+func (t *Tenant) setRehearsalVolumes(pod *corev1.PodSpec, extra api.ExtraArgs, space *resource.Quantity) {
 	container := &pod.Containers[0]
 	// The volume of the audit log may be one that only a single pod can have. The copy needs it only if it also holds other files.
 	holdsLog, holdsInput := map[string]bool{}, map[string]bool{}
@@ -192,8 +211,9 @@ func (t *Tenant) setRehearsalVolumes(pod *corev1.PodSpec, extra api.ExtraArgs) {
 		}
 	}
 	secret := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: t.key("-identity").Name}}
+	data := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{SizeLimit: space}}
 	pod.Volumes = append(pod.Volumes,
-		corev1.Volume{Name: "data", VolumeSource: empty}, corev1.Volume{Name: identityVolume, VolumeSource: secret})
+		corev1.Volume{Name: "data", VolumeSource: data}, corev1.Volume{Name: identityVolume, VolumeSource: secret})
 	container.VolumeMounts = append(container.VolumeMounts,
 		corev1.VolumeMount{Name: identityVolume, MountPath: identityDir, ReadOnly: true})
 }

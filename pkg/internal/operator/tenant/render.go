@@ -57,7 +57,9 @@ func valuesFor(spec api.ControlPlaneSpec, next *revision) ([]byte, error) {
 // chartObjects holds the objects that the chart renders. The StatefulSet and the ConfigMap together define the pods.
 type chartObjects struct {
 	statefulSet, config *unstructured.Unstructured
-	others              []*unstructured.Unstructured
+	// verification is the CronJob that verifies backups, or nil.
+	verification *unstructured.Unstructured
+	others       []*unstructured.Unstructured
 }
 
 // render renders the chart with the given values, and sorts its objects by their role.
@@ -73,6 +75,8 @@ func (t *Tenant) render(values []byte) (chartObjects, error) {
 			sorted.statefulSet = object
 		case object.GetKind() == "ConfigMap" && object.GetName() == t.release.Name:
 			sorted.config = object
+		case object.GetKind() == cronJobKind.Kind:
+			sorted.verification = object
 		default:
 			sorted.others = append(sorted.others, object)
 		}

@@ -119,6 +119,8 @@ type Tenant struct {
 	last        *revision
 	// growthErr is the result of growVolumes in the last Apply.
 	growthErr error
+	// verificationErr is the result of applyVerification in the last Apply.
+	verificationErr error
 	// knownIdentity is nil until KnownIdentity is first called.
 	knownIdentity func() (*identity.Identity, error)
 }

@@ -93,18 +93,21 @@ tests:
       - {series: 'nacelle_control_plane_backup_verified_timestamp_seconds{job="nacelle-operator",namespace="tenants",name="good"}', values: 0+60x300}
       - {series: 'nacelle_control_plane_backup_interval_seconds{job="nacelle-operator",namespace="tenants",name="good"}', values: 1800x300}
       - {series: 'nacelle_control_plane_backup_verify_interval_seconds{job="nacelle-operator",namespace="tenants",name="good"}', values: 3600x300}
+      - {series: 'nacelle_control_plane_backup_verification_overdue{job="nacelle-operator",namespace="tenants",name="good"}', values: 0x300}
       - {series: 'nacelle_control_plane_condition{job="nacelle-operator",namespace="tenants",name="never",condition="APIReady",reason="APIReady"}', values: 1x300}
       - {series: 'nacelle_control_plane_created_timestamp_seconds{job="nacelle-operator",namespace="tenants",name="never"}', values: 1x300}
       - {series: 'nacelle_control_plane_backup_taken_timestamp_seconds{job="nacelle-operator",namespace="tenants",name="never"}', values: 0+60x300}
       - {series: 'nacelle_control_plane_backup_verified_timestamp_seconds{job="nacelle-operator",namespace="tenants",name="never"}', values: 0x300}
       - {series: 'nacelle_control_plane_backup_interval_seconds{job="nacelle-operator",namespace="tenants",name="never"}', values: 1800x300}
       - {series: 'nacelle_control_plane_backup_verify_interval_seconds{job="nacelle-operator",namespace="tenants",name="never"}', values: 3600x300}
+      - {series: 'nacelle_control_plane_backup_verification_overdue{job="nacelle-operator",namespace="tenants",name="never"}', values: 0x120 1x179}
       - {series: 'nacelle_control_plane_condition{job="nacelle-operator",namespace="tenants",name="lapsed",condition="APIReady",reason="APIReady"}', values: 1x300}
       - {series: 'nacelle_control_plane_created_timestamp_seconds{job="nacelle-operator",namespace="tenants",name="lapsed"}', values: 1x300}
       - {series: 'nacelle_control_plane_backup_taken_timestamp_seconds{job="nacelle-operator",namespace="tenants",name="lapsed"}', values: 0+60x300}
       - {series: 'nacelle_control_plane_backup_verified_timestamp_seconds{job="nacelle-operator",namespace="tenants",name="lapsed"}', values: 3600x300}
       - {series: 'nacelle_control_plane_backup_interval_seconds{job="nacelle-operator",namespace="tenants",name="lapsed"}', values: 1800x300}
       - {series: 'nacelle_control_plane_backup_verify_interval_seconds{job="nacelle-operator",namespace="tenants",name="lapsed"}', values: 3600x300}
+      - {series: 'nacelle_control_plane_backup_verification_overdue{job="nacelle-operator",namespace="tenants",name="lapsed"}', values: 0x180 1x119}
       - {series: 'nacelle_control_plane_condition{job="nacelle-operator",namespace="tenants",name="stale",condition="APIReady",reason="APIReady"}', values: 1x300}
       - {series: 'nacelle_control_plane_created_timestamp_seconds{job="nacelle-operator",namespace="tenants",name="stale"}', values: 1x300}
       - {series: 'nacelle_control_plane_backup_taken_timestamp_seconds{job="nacelle-operator",namespace="tenants",name="stale"}', values: 60x300}
@@ -120,6 +123,15 @@ tests:
       - {series: 'nacelle_control_plane_backup_verified_timestamp_seconds{job="nacelle-operator",namespace="tenants",name="new"}', values: 0x300}
       - {series: 'nacelle_control_plane_backup_interval_seconds{job="nacelle-operator",namespace="tenants",name="new"}', values: 1800x300}
       - {series: 'nacelle_control_plane_backup_verify_interval_seconds{job="nacelle-operator",namespace="tenants",name="new"}', values: 3600x300}
+      - {series: 'nacelle_control_plane_backup_verification_overdue{job="nacelle-operator",namespace="tenants",name="new"}', values: 0x300}
+      # An old tenant turns backups and their verification on after three hours, and takes a backup two minutes later.
+      - {series: 'nacelle_control_plane_condition{job="nacelle-operator",namespace="tenants",name="late",condition="APIReady",reason="APIReady"}', values: 1x300}
+      - {series: 'nacelle_control_plane_created_timestamp_seconds{job="nacelle-operator",namespace="tenants",name="late"}', values: 1x300}
+      - {series: 'nacelle_control_plane_backup_taken_timestamp_seconds{job="nacelle-operator",namespace="tenants",name="late"}', values: 0x181 10920+60x118}
+      - {series: 'nacelle_control_plane_backup_verified_timestamp_seconds{job="nacelle-operator",namespace="tenants",name="late"}', values: 0x300}
+      - {series: 'nacelle_control_plane_backup_interval_seconds{job="nacelle-operator",namespace="tenants",name="late"}', values: _x180 1800x120}
+      - {series: 'nacelle_control_plane_backup_verify_interval_seconds{job="nacelle-operator",namespace="tenants",name="late"}', values: _x180 3600x120}
+      - {series: 'nacelle_control_plane_backup_verification_overdue{job="nacelle-operator",namespace="tenants",name="late"}', values: _x180 0x120}
     promql_expr_test:
       - expr: count by (alertname, name) (ALERTS{alertstate="firing"})
         eval_time: 115m

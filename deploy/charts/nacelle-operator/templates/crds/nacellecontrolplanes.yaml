@@ -2559,8 +2559,8 @@ spec:
                 type: integer
               conditions:
                 description: |-
-                  The conditions Available, Configured, APIReady, Healthy, WorkersCanJoin, HooksReady, RollingOut, Upgrading, Paused
-                  and Deleting.
+                  The conditions Available, Configured, APIReady, Healthy, WorkersCanJoin, HooksReady, VerificationScheduled,
+                  RollingOut, Upgrading, Paused and Deleting.
                 items:
                   properties:
                     lastTransitionTime:
@@ -2792,6 +2792,10 @@ spec:
                           a copy of it and reading every object.
                         format: date-time
                         type: string
+                      verificationOverdue:
+                        description: True if verifications have been scheduled for
+                          two intervals, and no backup has passed one in that time.
+                        type: boolean
                       verifyIntervalSeconds:
                         description: The time between two verifications, in seconds.
                           It is absent if none are scheduled.

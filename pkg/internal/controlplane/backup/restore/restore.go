@@ -26,8 +26,10 @@ const logReserve = 128 << 20
 type Job struct {
 	Dir datadir.Dir
 	// Force allows the restore to replace existing data, which is then set aside.
-	Force    bool
-	Progress io.Writer
+	Force bool
+	// OnNodeDisk means that Dir is an emptyDir of a pod. Filling that disk would make the kubelet evict other pods.
+	OnNodeDisk bool
+	Progress   io.Writer
 }
 
 // SingleServer restores the backup for a single server, whose identity is a file in the data directory.
@@ -120,10 +122,8 @@ func (j Job) Stage(ctx context.Context, database Database, host cluster.ReplicaH
 	if err != nil {
 		return err
 	}
-	// The size counts twice, because etcd copies the snapshot to create its database.
-	if needed := 2*database.Size + logReserve; space.Free < needed {
-		return fmt.Errorf("the backup needs %s free in %s, which has %s\nFree some space, or use a larger volume",
-			backup.Bytes(needed), j.Dir.Etcd(), backup.Bytes(space.Free))
+	if err := j.checkSpace(space, database.Size); err != nil {
+		return err
 	}
 	if err := j.buildEtcd(database, host, filepath.Join(workDir, "etcd.snapshot")); err != nil {
 		return err
@@ -138,6 +138,32 @@ func (j Job) Stage(ctx context.Context, database Database, host cluster.ReplicaH
 		return err
 	}
 	return j.Dir.FinishStaging(database.Manifest)
+}
+
+// checkSpace returns an error unless there is room to restore a snapshot of that size.
+func (j Job) checkSpace(space diskspace.Space, size int64) error {
+	needed := 2*size + logReserve // etcd copies the snapshot to create its database
+	if margin := evictionMargin(space); j.OnNodeDisk && space.Free-margin < needed {
+		return fmt.Errorf("the copy needs %s on the node's disk, which has %s free, and must leave %s so that no pod is evicted\n"+
+			"Free some space on the node, or give it a larger disk", backup.Bytes(needed), backup.Bytes(space.Free), backup.Bytes(margin))
+	}
+	if space.Free < needed {
+		return fmt.Errorf("the backup needs %s free in %s, which has %s\nFree some space, or use a larger volume",
+			backup.Bytes(needed), j.Dir.Etcd(), backup.Bytes(space.Free))
+	}
+	return nil
+}
+
+// evictionMargin returns the free space below which a node's kubelet may evict pods. A pod can't read that setting, so this
+// tries the usual ones: the defaults for the images' and the node's file system, and a common lower one. A node that is below
+// one of them, and has still admitted this pod, doesn't use it.
+func evictionMargin(space diskspace.Space) int64 {
+	for _, percent := range []int64{15, 10, 5} {
+		if margin := space.Size / 100 * percent; space.Free >= margin {
+			return margin
+		}
+	}
+	return 0
 }
 
 // buildEtcd writes the snapshot to the temporary snapshotFile, and creates etcd's staged data directory from it.

@@ -11,7 +11,6 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/version"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/backup"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/backup/restore"
-	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/datadir"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/controlplane/server"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/cluster"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/upgradecheck"
@@ -40,7 +39,7 @@ type Outcome struct {
 	KubernetesVersion string `json:"kubernetesVersion"`
 	// Steps lists the starts of the copy that passed.
 	Steps []Step `json:"steps"`
-	// Check is nil unless the served version was to rise, and the first step passed.
+	// Check is nil unless the served version was to rise, and the rehearsal got as far as the check.
 	Check *upgradecheck.Report `json:"upgradeCheck,omitempty"`
 	// Notes say in what the copy differed from the cluster.
 	Notes []string `json:"notes"`
@@ -57,9 +56,9 @@ type source struct {
 	backup.Header
 	// restore puts the data into an empty directory.
 	restore func(restore.Job) error
-	// findings are those that only the running server can know.
-	findings []upgradecheck.Finding
-	notes    []string
+	// live is the running server's own upgrade check. It is nil for a backup, and if the served version is not to rise.
+	live  *upgradecheck.Report
+	notes []string
 }
 
 // OnBackup rehearses on a backup. An error means that there is no outcome, for example because the backup is damaged.
@@ -77,13 +76,25 @@ func (r Rehearsal) OnBackup(ctx context.Context, reader *backup.Reader) (Outcome
 
 func (r Rehearsal) run(ctx context.Context, from source) (Outcome, error) {
 	first := max(from.Manifest.Minor(), cluster.OldestMinor)
-	if _, err := from.Manifest.Next("the cluster", max(r.To, first)); err != nil {
+	if _, err := from.Manifest.Next("the cluster", max(r.To, from.Manifest.Minor())); err != nil {
 		return Outcome{}, err
 	}
 	if r.To != 0 && r.To < first {
 		return Outcome{}, fmt.Errorf("the cluster serves Kubernetes %s, and the version never falls to %s", first, r.To)
 	}
 	outcome := Outcome{KubernetesVersion: version.Kubernetes, Steps: []Step{}, Notes: append([]string{}, from.notes...)}
+	if own := from.Manifest.Minor(); own < first {
+		// The copy can't serve the version on which the check must run, so the running server's check stands in for it.
+		if from.live == nil {
+			return Outcome{}, fmt.Errorf("the backup is at Kubernetes %s, which this Nacelle can't serve, so it can't check the upgrade\n"+
+				"Rehearse with a Nacelle that serves both %[1]s and %s", own, first)
+		}
+		outcome.Check = from.live
+		outcome.Notes = append(outcome.Notes, fmt.Sprintf("The copy can't serve Kubernetes %s, so the check is the tenant's own.", own))
+		if outcome.Problem = r.judge(outcome.Check, nil); outcome.Problem != "" {
+			return outcome, nil
+		}
+	}
 	settings, err := r.Server.ForCopy(from.Identity, from.Settings.Network, first)
 	if err != nil {
 		outcome.Problem = fmt.Sprintf("with Kubernetes %s, the server would not start: %v", version.Kubernetes, err)
@@ -94,7 +105,7 @@ func (r Rehearsal) run(ctx context.Context, from source) (Outcome, error) {
 		return Outcome{}, err
 	}
 	defer remove()
-	if err := from.restore(restore.Job{Dir: datadir.Dir(data), Progress: r.Progress}); err != nil {
+	if err := from.restore(r.restoreInto(data)); err != nil {
 		return Outcome{}, err
 	}
 
@@ -114,7 +125,7 @@ func (r Rehearsal) run(ctx context.Context, from source) (Outcome, error) {
 		outcome.Steps = append(outcome.Steps, Step{Served: served, Objects: result.Objects})
 		if result.Check != nil {
 			outcome.Check = result.Check
-			if outcome.Problem = r.judge(outcome.Check, from.findings); outcome.Problem != "" {
+			if outcome.Problem = r.judge(outcome.Check, unknownToACopy(from.live)); outcome.Problem != "" {
 				return outcome, nil
 			}
 		}
@@ -157,6 +168,9 @@ func (o Outcome) Summary() string {
 // Text formats the outcome for a terminal. It leaves out Problem.
 func (o Outcome) Text() string {
 	var text strings.Builder
+	if len(o.Steps) == 0 && o.Check != nil {
+		fmt.Fprintln(&text, o.Check.Text())
+	}
 	for i, step := range o.Steps {
 		fmt.Fprintf(&text, "Serving Kubernetes %s, the copy got ready and read %d objects.\n", step.Served, step.Objects)
 		if i == 0 && o.Check != nil {

@@ -106,7 +106,7 @@ func (r Rehearsal) OnTenant(ctx context.Context, tenant Tenant) (Outcome, error)
 		if err != nil {
 			return Outcome{}, fmt.Errorf("asking the tenant for its upgrade check: %w", err)
 		}
-		from.findings = unknownToACopy(live.Findings)
+		from.live = &live
 	}
 	return r.run(ctx, from)
 }
@@ -128,9 +128,12 @@ func restoreDatabase(ctx context.Context, client kubernetes.Interface, job resto
 }
 
 // unknownToACopy returns those of a running server's findings that are not in its data: a lack of room on its volume, and the calls
-// of removed APIs if it keeps no record of them.
-func unknownToACopy(findings []upgradecheck.Finding) (unknown []upgradecheck.Finding) {
-	for _, finding := range findings {
+// of removed APIs if it keeps no record of them. live may be nil.
+func unknownToACopy(live *upgradecheck.Report) (unknown []upgradecheck.Finding) {
+	if live == nil {
+		return nil
+	}
+	for _, finding := range live.Findings {
 		kind, _, _ := strings.Cut(finding.ID, "/")
 		if upgradecheck.Kind(kind) == upgradecheck.Backup || upgradecheck.Kind(kind) == upgradecheck.API && finding.LastCall.IsZero() {
 			unknown = append(unknown, finding)

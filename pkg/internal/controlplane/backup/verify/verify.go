@@ -26,6 +26,8 @@ const scratchPrefix = "nacelle-verify-"
 type Job struct {
 	// WorkDir is where the temporary copy of the data is created.
 	WorkDir string
+	// OnNodeDisk means that WorkDir is an emptyDir of a pod.
+	OnNodeDisk bool
 	// KeysDir is where the cluster's keys are written, to keep them off the disk of WorkDir. If it is empty, WorkDir is
 	// used.
 	KeysDir  string
@@ -40,8 +42,7 @@ func (j Job) Run(ctx context.Context, reader *backup.Reader) (count Count, err e
 	}
 	defer remove()
 
-	job := restore.Job{Dir: datadir.Dir(data), Progress: j.Progress}
-	if err := job.DataOnly(ctx, reader); err != nil {
+	if err := j.restoreInto(data).DataOnly(ctx, reader); err != nil {
 		return count, err
 	}
 	fmt.Fprintln(j.Progress, "Starting a throwaway control plane")
@@ -59,6 +60,10 @@ func (j Job) Run(ctx context.Context, reader *backup.Reader) (count Count, err e
 		return count, err
 	}
 	return <-counted, nil
+}
+
+func (j Job) restoreInto(dir string) restore.Job {
+	return restore.Job{Dir: datadir.Dir(dir), OnNodeDisk: j.OnNodeDisk, Progress: j.Progress}
 }
 
 // makeScratchDirs creates the directories for the copy's data and for its keys.
