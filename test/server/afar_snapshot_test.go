@@ -88,11 +88,16 @@ func awaitSaved(t *testing.T, a afar, kubeconfig, args string) (result localserv
 
 func TestASlowBackupFromAfarEndsBeforeWritesAreRefused(t *testing.T) {
 	t.Parallel()
-	a := startWithAfar(t, "--snapshot-allow-remote", "--storage-quota=64Mi")
+	a := startWithAfar(t, "--snapshot-allow-remote", "--storage-quota=256Mi")
 	fillWithRandomData(t, a.server)
 	finish := beginSlowSave(t, a)
 	configMaps := a.server.Admin(t).CoreV1().ConfigMaps("default")
-	for i := range 32 {
+	used := func() int64 {
+		status, err := a.server.Admin(t).Discovery().RESTClient().Get().AbsPath("/nacelle/v1/status").DoRaw(t.Context())
+		must(t, err)
+		return decode[struct{ Storage struct{ UsedBytes int64 } }](t, string(status)).Storage.UsedBytes
+	}
+	for i := 0; used() < 200<<20; i++ {
 		busy := &corev1.ConfigMap{ObjectMeta: named(fmt.Sprint("busy-", i)), BinaryData: map[string][]byte{"key": make([]byte, 1000<<10)}}
 		_, err := configMaps.Create(t.Context(), busy, create)
 		must(t, err)

@@ -5,6 +5,8 @@ import (
 	"io"
 	"testing"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+
 	"github.com/nacelle-k8s/nacelle/pkg/internal/shared/status"
 	"github.com/nacelle-k8s/nacelle/test/localserver"
 	"github.com/nacelle-k8s/nacelle/test/want"
@@ -37,13 +39,14 @@ func TestADownloadMayTakeHalfOfTheRoom(t *testing.T) {
 
 func TestASlowDownloadEndsBeforeWritesAreRefused(t *testing.T) {
 	m, server := startWithoutMaintenance(t)
-	want.NoError(t, overwrite(t, server, 1))
-	server.Backend().ForceCommit()
 	database, _, err := m.OpenDatabaseForDownload(t.Context())
 	want.NoError(t, err)
 	defer database.Close()
-	want.NoError(t, overwrite(t, server, 10))
-	server.Backend().ForceCommit()
+	for m.measure(server).UsedBytes < 10*mebibyte { // of 16
+		_, err := server.Put(t.Context(), &etcdserverpb.PutRequest{Key: []byte("key"), Value: make([]byte, 128<<10)})
+		want.NoError(t, err)
+		server.Backend().ForceCommit()
+	}
 	want.Equal(t, m.measure(server).level(), spaceOK)
 	localserver.Eventually(t, "the download to end", func() error {
 		if _, err := database.Read(make([]byte, 1)); err == nil {
