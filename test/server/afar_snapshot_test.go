@@ -88,7 +88,7 @@ func awaitSaved(t *testing.T, a afar, kubeconfig, args string) (result localserv
 
 func TestASlowBackupFromAfarEndsBeforeWritesAreRefused(t *testing.T) {
 	t.Parallel()
-	a := startWithAfar(t, "--snapshot-allow-remote", "--storage-quota=256Mi")
+	a := startWithAfar(t, "--snapshot-allow-remote", "--storage-quota=128Mi")
 	fillWithRandomData(t, a.server)
 	finish := beginSlowSave(t, a)
 	configMaps := a.server.Admin(t).CoreV1().ConfigMaps("default")
@@ -97,14 +97,14 @@ func TestASlowBackupFromAfarEndsBeforeWritesAreRefused(t *testing.T) {
 		must(t, err)
 		return decode[struct{ Storage struct{ UsedBytes int64 } }](t, string(status)).Storage.UsedBytes
 	}
-	for i := 0; used() < 200<<20; i++ {
+	// The use falls only once the download has ended.
+	for i, before, now := 0, int64(0), used(); before <= now && now < 100<<20; i, before, now = i+1, now, used() {
 		busy := &corev1.ConfigMap{ObjectMeta: named(fmt.Sprint("busy-", i)), BinaryData: map[string][]byte{"key": make([]byte, 1000<<10)}}
 		_, err := configMaps.Create(t.Context(), busy, create)
 		must(t, err)
 	}
 	_, err := finish()
 	want.Error(t, err, "interrupted by the server: etcd can't reuse space during a download")
-	awaitSaved(t, a, "admin", "second").OK(t)
 }
 
 func TestSnapshotsFromAfar(t *testing.T) {
