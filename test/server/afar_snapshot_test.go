@@ -97,8 +97,8 @@ func TestASlowBackupFromAfarEndsBeforeWritesAreRefused(t *testing.T) {
 		must(t, err)
 		return decode[struct{ Storage struct{ UsedBytes int64 } }](t, string(status)).Storage.UsedBytes
 	}
-	// The use falls only once the download has ended.
-	for i, before, now := 0, int64(0), used(); before <= now && now < 100<<20; i, before, now = i+1, now, used() {
+	// Either bound is past half of the room. The use falls again once the download has ended.
+	for i := 0; i < 70 && used() < 100<<20; i++ {
 		busy := &corev1.ConfigMap{ObjectMeta: named(fmt.Sprint("busy-", i)), BinaryData: map[string][]byte{"key": make([]byte, 1000<<10)}}
 		_, err := configMaps.Create(t.Context(), busy, create)
 		must(t, err)
