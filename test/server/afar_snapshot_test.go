@@ -86,6 +86,27 @@ func awaitSaved(t *testing.T, a afar, kubeconfig, args string) (result localserv
 	return result
 }
 
+func TestASlowBackupFromAfarEndsBeforeWritesAreRefused(t *testing.T) {
+	t.Parallel()
+	a := startWithAfar(t, "--snapshot-allow-remote", "--storage-quota=128Mi")
+	fillWithRandomData(t, a.server)
+	finish := beginSlowSave(t, a)
+	configMaps := a.server.Admin(t).CoreV1().ConfigMaps("default")
+	used := func() int64 {
+		status, err := a.server.Admin(t).Discovery().RESTClient().Get().AbsPath("/nacelle/v1/status").DoRaw(t.Context())
+		must(t, err)
+		return decode[struct{ Storage struct{ UsedBytes int64 } }](t, string(status)).Storage.UsedBytes
+	}
+	// Either bound is past half of the room. The use falls again once the download has ended.
+	for i := 0; i < 70 && used() < 100<<20; i++ {
+		busy := &corev1.ConfigMap{ObjectMeta: named(fmt.Sprint("busy-", i)), BinaryData: map[string][]byte{"key": make([]byte, 1000<<10)}}
+		_, err := configMaps.Create(t.Context(), busy, create)
+		must(t, err)
+	}
+	_, err := finish()
+	want.Error(t, err, "interrupted by the server: etcd can't reuse space during a download")
+}
+
 func TestSnapshotsFromAfar(t *testing.T) {
 	t.Parallel()
 	const requestTimeout = 10 * time.Second // the command's own, and this server's
