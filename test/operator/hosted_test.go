@@ -148,8 +148,8 @@ func testHostedElsewhere(w *world, v *planes.View) {
 	v.Gone("ncp-acme", &appsv1.StatefulSet{})
 	bindClaim(there, "data-ncp-acme-0")
 
-	v.Set("acme", spec, w.version, "endpoint: 127.0.0.9, storage: {size: 9Gi}")
-	v.Expect("acme", api.Configured, "InvalidSpec", "only a move can change")
+	v.Set("acme", spec, w.version, "endpoint: 127.0.0.9, storage: {size: 7Gi}")
+	v.Expect("acme", api.Configured, "InvalidSpec", "can't shrink", "only a move can change")
 
 	v.T.Log("A control plane that has never served starts again in the place that spec.hosting names.")
 	v.Set("acme", "type: Hosted, version: %s", w.version)

@@ -142,8 +142,9 @@ func (j Job) Stage(ctx context.Context, database Database, host cluster.ReplicaH
 
 // checkSpace returns an error unless there is room to restore a snapshot of that size.
 func (j Job) checkSpace(space diskspace.Space, size int64) error {
-	needed := 2*size + logReserve // etcd copies the snapshot to create its database
-	if margin := evictionMargin(space); j.OnNodeDisk && space.Free-margin < needed {
+	needed := 2*size + logReserve  // etcd copies the snapshot to create its database
+	isLarge := 2*size > logReserve // a smaller copy takes no more than any pod's logs may
+	if margin := evictionMargin(space); j.OnNodeDisk && isLarge && space.Free-margin < needed {
 		return fmt.Errorf("the copy needs %s on the node's disk, which has %s free, and must leave %s so that no pod is evicted\n"+
 			"Free some space on the node, or give it a larger disk", backup.Bytes(needed), backup.Bytes(space.Free), backup.Bytes(margin))
 	}

@@ -15,7 +15,9 @@ func TestACopyDoesNotPushANodeIntoEviction(t *testing.T) {
 		space := diskspace.Space{Size: 100 * gibibyte, Free: free * gibibyte, Known: true}
 		want.Error(t, Job{OnNodeDisk: true}.checkSpace(space, 2*gibibyte), problem)
 		want.NoError(t, Job{}.checkSpace(space, 2*gibibyte))
-		want.NoError(t, Job{OnNodeDisk: true}.checkSpace(space, 1<<20))
 	}
+	justAbove := diskspace.Space{Size: 100 * gibibyte, Free: 10*gibibyte + 1, Known: true}
+	want.NoError(t, Job{OnNodeDisk: true}.checkSpace(justAbove, 64<<20))
+	want.Error(t, Job{OnNodeDisk: true}.checkSpace(justAbove, 65<<20), "must leave 10.0 GiB")
 	want.Error(t, Job{}.checkSpace(diskspace.Space{Size: 100 * gibibyte, Free: 4 * gibibyte}, 2*gibibyte), "the backup needs 4.1 GiB")
 }
