@@ -81,6 +81,8 @@ UNTUNED_SKIP += OwnCAAtTheFirstStart AnIntermediateWithoutItsRoot ServingCertifi
 UNTUNED_SKIP += KillAtEveryPhase.* TheEncryptionKeyOutlasts.*
 # The admin's commands through the API. TestRevokingKubeconfigs still runs, because it ends watches.
 UNTUNED_SKIP += .*FromAfar.*
+# Bug reports, and copies of a backup. One rehearsal still runs, because a copy takes the setting from its server.
+UNTUNED_SKIP += Report TheVerificationOf.* ARehearsalFails.* ARehearsalNames.*
 SPACE := $(subst ,, )
 
 test-untuned: build ## Run the server's tests of behaviour with --tuning=false; RUN picks tests
