@@ -26,7 +26,8 @@ func TestAVersionThatTheCopyCannotServeDoesNotPassUnchecked(t *testing.T) {
 	t.Log("Every finding of a running tenant counts, even one that a copy would normally make itself.")
 	from.live = new(upgradecheck.NewReport(from.Manifest.KubernetesVersion, own))
 	from.live.Findings = []upgradecheck.Finding{
-		upgradecheck.NewFinding(upgradecheck.Stored, "old", "It is stored"), upgradecheck.NewFinding(upgradecheck.Kubelet, "a", "It is old"),
+		upgradecheck.NewFinding(upgradecheck.Stored, "old", "It is stored"),
+		upgradecheck.NewFinding(upgradecheck.Kubelet, "a", "It is old"),
 	}
 	rehearsal.Ignored = []string{"stored"}
 	outcome, err := rehearsal.run(t.Context(), from)
