@@ -122,7 +122,10 @@ func TestRevokingKubeconfigs(t *testing.T) {
 	t.Run("users can revoke themselves", func(t *testing.T) {
 		dave := client(a.issue(t, "dave", "--user dave"))
 		grantAdmin(t, s, "dave", dave)
-		a.as(t, "dave", "kubeconfig revoke --user dave").OK(t)
+		for range 5 { // the end of the request races with etcd's answer
+			a.issue(t, "dave", "--user dave")
+			a.as(t, "dave", "kubeconfig revoke --user dave").OK(t)
+		}
 		wantRefusal(t, a.as(t, "dave", "kubeconfig revoked"), "this kubeconfig was revoked")
 	})
 	t.Run("what can't be revoked", func(t *testing.T) {

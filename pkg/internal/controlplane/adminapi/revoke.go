@@ -66,7 +66,8 @@ func (s *Server) serveRevoke(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), etcdTimeout)
+	// Users may revoke themselves. That ends their own request, perhaps before etcd has answered the write.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), etcdTimeout)
 	defer cancel()
 	list, err := s.Revocations.Add(ctx, entry, id.ClusterCAs[0].Created)
 	if errors.Is(err, revocation.ErrFull) {

@@ -119,9 +119,6 @@ func (s *Store) Add(ctx context.Context, entry Entry, oldestCA time.Time) (List,
 			return List{}, err
 		}
 		if replaced {
-			// Users may revoke themselves, which ends their own request.
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-			defer cancel()
 			return s.List(ctx)
 		}
 	}
