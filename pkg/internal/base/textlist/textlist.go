@@ -1,4 +1,4 @@
-// Package textlist shortens lists for messages.
+// Package textlist counts and shortens lists for messages.
 package textlist
 
 import (
@@ -12,4 +12,12 @@ func FirstFew(texts []string, limit int, separator string) string {
 		texts = append(texts[:limit:limit], fmt.Sprintf("and %d more", more))
 	}
 	return strings.Join(texts, separator)
+}
+
+// Plural returns a count with its noun, as in "1 node" and "2 nodes".
+func Plural(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(count, " ", noun)
 }

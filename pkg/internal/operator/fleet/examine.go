@@ -13,6 +13,7 @@ import (
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/config"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/base/textlist"
 )
 
 const (
@@ -141,7 +142,7 @@ func (e *examination) checkServer() {
 		}
 	}
 	if nodes := server.Nodes; nodes.Ready < nodes.Total {
-		e.add(nodesNotReady, "%d of %s not ready", nodes.Total-nodes.Ready, Plural(int(nodes.Total), "node"))
+		e.add(nodesNotReady, "%d of %s not ready", nodes.Total-nodes.Ready, textlist.Plural(int(nodes.Total), "node"))
 	}
 	for _, warning := range server.Warnings {
 		e.add(serverWarning, "%s", warning)

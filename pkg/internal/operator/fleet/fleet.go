@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/base/textlist"
 )
 
 // Snapshot is what has been read from the management cluster. Its objects are shared, and must not be changed.
@@ -119,7 +120,7 @@ func (f Fleet) Summary() string {
 			counts = append(counts, fmt.Sprint(count, " ", state))
 		}
 	}
-	return Plural(len(f.Members), "control plane") + ": " + strings.Join(counts, ", ")
+	return textlist.Plural(len(f.Members), "control plane") + ": " + strings.Join(counts, ", ")
 }
 
 // Finished returns the number of a rollout's control planes that have reached a last phase.

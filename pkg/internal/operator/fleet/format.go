@@ -46,14 +46,6 @@ func shorten(text string, limit int) string {
 // withDetail returns text, followed by detail if there is any.
 func withDetail(text, detail string) string { return strings.TrimSuffix(text+": "+detail, ": ") }
 
-// Plural returns a count with its noun, as in "1 node" and "2 nodes".
-func Plural(count int, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(count, " ", noun)
-}
-
 // Relative formats a time in one unit, as in "5m ago" and "in 12d".
 func Relative(moment, now time.Time) string {
 	// Allow for clocks that differ a little.

@@ -25,7 +25,7 @@ func (p *pass) problem() string {
 		}
 		problem := fmt.Sprintf("%s: %s: %s", file.name, failed[0].ref(failed[0].served.namespaced), shorten(failed[0].problem))
 		if len(failed) > 1 {
-			problem += fmt.Sprintf(" (and %s of this file)", count(len(failed)-1, "more object"))
+			problem += fmt.Sprintf(" (and %s of this file)", textlist.Plural(len(failed)-1, "more object"))
 		}
 		problems = append(problems, problem)
 	}
@@ -45,7 +45,7 @@ func (p *pass) note() string {
 			files++
 		}
 	}
-	note := fmt.Sprintf("%s applied from %s", count(objects, "object"), count(files, "file"))
+	note := fmt.Sprintf("%s applied from %s", textlist.Plural(objects, "object"), textlist.Plural(files, "file"))
 	if len(p.waiting) > 0 {
 		note += "; " + firstFew(p.waiting, 3, ", ")
 	}
@@ -60,13 +60,6 @@ func (p *pass) displayName(f *file) string {
 		return p.Dir
 	}
 	return f.name
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // firstFew is textlist.FirstFew with a result that is valid UTF-8, which a file's name need not be.

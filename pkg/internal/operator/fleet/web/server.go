@@ -18,6 +18,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nacelle-k8s/nacelle/pkg/internal/base/textlist"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/fleet"
 )
 
@@ -39,7 +40,7 @@ type Server struct {
 
 // New returns a Server that shows what read returns. cluster is the name by which the user knows the management cluster.
 func New(read func() fleet.Snapshot, scope fleet.Scope, cluster string) (*Server, error) {
-	parsed, err := template.New("page.html").Funcs(template.FuncMap{"plural": fleet.Plural}).ParseFS(files, "templates/*.html")
+	parsed, err := template.New("page.html").Funcs(template.FuncMap{"plural": textlist.Plural}).ParseFS(files, "templates/*.html")
 	return &Server{read: read, scope: scope, cluster: cluster, token: rand.Text(), template: parsed}, err
 }
 
