@@ -43,6 +43,7 @@ func (s *server) report(ctx context.Context) status.Report {
 		Warnings:          s.warnings(),
 	}
 	report.Backups.Verification = s.verification()
+	report.Warnings = append(report.Warnings, s.verificationWarnings(report.Backups.Verification)...)
 	if endpoint := s.endpoint(); !endpoint.IsZero() {
 		report.Endpoint = endpoint.URL()
 	}
@@ -129,7 +130,6 @@ func (s *server) warnings() []string {
 		s.revocations.Warnings(),
 		s.config.restoredFlagWarnings(),
 		s.backupWarnings(),
-		s.verificationWarnings(),
 		s.flagWarnings(),
 		s.nodeWarnings(),
 		s.migration.warnings(),

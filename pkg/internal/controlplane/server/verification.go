@@ -170,8 +170,8 @@ func (s *server) serveNewestBackup(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *server) verificationWarnings() []string {
-	switch verification := s.verification(); {
+func (s *server) verificationWarnings(verification status.Verification) []string {
+	switch {
 	case verification.Problem != "":
 		return []string{"The latest verification of a backup failed: " + verification.Problem + "."}
 	case verification.Overdue:

@@ -1,8 +1,8 @@
 // Package rollout is the operator's controller for NacelleRollouts, which upgrade many Hosted control planes in turn.
 //
 // It replaces no pod itself. It writes a record and spec.version to a NacelleControlPlane, and that object's own reconciliation
-// does what they say. record.go is what the two share. pass.go decides whose turn it is, turn.go what happens to one control
-// plane, and release.go cleans up after a turn or a deleted rollout.
+// does what they say. record.go is what the two share. pass.go decides whose turn it is, turn.go finds what is wrong with
+// that control plane, decide.go picks its next step, and release.go cleans up after a turn or a deleted rollout.
 package rollout
 
 import (

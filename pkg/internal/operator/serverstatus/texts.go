@@ -6,11 +6,10 @@ import (
 	"net"
 	"regexp"
 	"slices"
-	"strings"
-	"unicode"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/nacelle-k8s/nacelle/pkg/internal/base/textline"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/condition"
 )
 
@@ -24,15 +23,7 @@ var (
 
 // clean returns a server's text as one line of at most limit bytes, with nothing that a terminal would take as a command.
 func clean(text string, limit int) string {
-	text = timeLeft.ReplaceAllString(text[:min(len(text), 2*limit)], "")
-	text = strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text)
-	// The clone lets the rest of a long text be freed.
-	return strings.Clone(strings.TrimSpace(strings.ToValidUTF8(text[:min(len(text), limit)], "")))
+	return textline.Printable(timeLeft.ReplaceAllString(text[:min(len(text), 2*limit)], ""), limit)
 }
 
 // saysTheSame reports whether two texts differ only in their figures.

@@ -2,10 +2,10 @@ package nodeupgrade
 
 import (
 	"encoding/json"
-	"strings"
-	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nacelle-k8s/nacelle/pkg/internal/base/textline"
 )
 
 // ReportAnnotation is the Node annotation that holds the agent's Report.
@@ -54,10 +54,5 @@ func ReportOf(node *corev1.Node) Report {
 // Printable makes text from a node, a webhook or a user safe to show in a terminal, as one line of limited length.
 func Printable(text string) string {
 	const maxLength = 600
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return ' '
-		}
-		return r
-	}, text[:min(len(text), maxLength)])
+	return textline.Printable(text, maxLength)
 }
