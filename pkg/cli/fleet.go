@@ -40,6 +40,8 @@ your kubeconfig as kubectl does. It only reads, and connects to no tenant.
 
 It exits with 0 only if it finds control planes and all of them are healthy, so you can use it as a health
 check. A control plane that only has warnings is healthy. One that is paused, stopped or being deleted is not.
+The health is what the operator last reported. To notice that no operator is running, the command needs
+the right to list Leases in all namespaces.
 
 With --web it serves the same as a page on this machine, with versions, rollouts, nodes and Events.`,
 		Example: `  # Check every control plane.

@@ -77,7 +77,7 @@ func Run(ctx context.Context, c *Config) error {
 	}
 	mgr, err := manager.New(own, manager.Options{
 		Scheme: scheme, Cache: c.cacheOptions(),
-		LeaderElection: c.leaderElect, LeaderElectionID: "nacelle-operator", LeaderElectionReleaseOnCancel: true,
+		LeaderElection: c.leaderElect, LeaderElectionID: installation.LeaseName, LeaderElectionReleaseOnCancel: true,
 		HealthProbeBindAddress: c.healthListen, Metrics: metrics.Options{BindAddress: cmp.Or(c.metricsListen, "0")},
 	})
 	if err != nil {

@@ -33,7 +33,7 @@ type examination struct {
 }
 
 // examine returns the findings about a control plane, the worst first.
-func examine(plane *api.NacelleControlPlane, steps []Step, now time.Time) []Finding {
+func examine(plane *api.NacelleControlPlane, steps []Step, operatorErr error, now time.Time) []Finding {
 	e := &examination{NacelleControlPlane: plane, now: now}
 	// In the first three cases the rest of the status is not kept up to date.
 	switch {
@@ -44,6 +44,9 @@ func examine(plane *api.NacelleControlPlane, steps []Step, now time.Time) []Find
 	case ptr.Deref(plane.Spec.Replicas, 1) == 0:
 		e.add(stopped, "replicas is 0")
 	default:
+		if operatorErr != nil {
+			e.add(statusUnknown, "%s", operatorErr)
+		}
 		e.checkHealth()
 		e.checkSpec()
 		e.checkServer()
@@ -194,7 +197,7 @@ func (e *examination) checkUpdates(steps []Step) {
 		case api.TenantGoingBack, api.TenantWentBack, api.TenantFailed:
 			e.add(rolloutFailed, "%s", text)
 		case api.TenantSkipped:
-			e.add(updatePending, "%s", text)
+			e.add(rolloutSkipped, "%s", text)
 		default:
 			e.add(updating, "%s", text)
 		}

@@ -153,6 +153,9 @@ func TestARolloutCountsUntilItIsDone(t *testing.T) {
 	members := judge(rollouts, sample.Hosted("a", "b"), sample.Hosted("other", "b")).Members
 	want.Equal(t, verdict(members[0]), "Warning | RolloutFailed: WentBack in rollout spring: nodes")
 	want.Equal(t, verdict(members[1]), "Healthy")
+	rollouts[0].Status.Tenants[0].Phase = api.TenantSkipped
+	members = judge(rollouts, sample.Hosted("a", "b")).Members
+	want.Equal(t, verdict(members[0]), "Healthy | RolloutSkipped: Skipped in rollout spring: nodes")
 	rollouts[0].Status.Phase = api.RolloutDone
 	want.Equal(t, verdict(judge(rollouts, sample.Hosted("a", "b")).Members[0]), "Healthy")
 }

@@ -1,5 +1,5 @@
 // Package fleet implements `nacelle fleet`, which shows the health of many control planes at once. It runs on the user's
-// machine, and only reads the management cluster's NacelleControlPlanes, NacelleRollouts and their Events.
+// machine, and only reads the management cluster's NacelleControlPlanes, NacelleRollouts, their Events and the operator's Lease.
 package fleet
 
 import (
@@ -22,6 +22,8 @@ type Snapshot struct {
 	Events        []*corev1.Event
 	// RolloutsErr and EventsErr say why those objects are missing or out of date.
 	RolloutsErr, EventsErr error
+	// OperatorErr says that no operator keeps the statuses up to date, if that is known.
+	OperatorErr error
 	// Lost says why all of it is out of date, and LostAt since when. Lost is nil while the cluster answers.
 	Lost   error
 	LostAt time.Time
@@ -65,7 +67,7 @@ func Judge(snapshot Snapshot, scope Scope, now time.Time) Fleet {
 	hasMember := map[*api.NacelleRollout]bool{}
 	for _, plane := range snapshot.ControlPlanes {
 		member := Member{NacelleControlPlane: plane, Steps: steps[Key(plane.Namespace, plane.Name)]}
-		member.Findings = examine(plane, member.Steps, now)
+		member.Findings = examine(plane, member.Steps, snapshot.OperatorErr, now)
 		fleet.Members = append(fleet.Members, member)
 		for _, step := range member.Steps {
 			hasMember[step.Rollout] = true

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,12 +23,14 @@ import (
 // minute at a time, and the user must be told at once that what they see is out of date.
 
 const (
-	// The watch of the control planes is short, so that its renewal shows that the cluster still answers.
-	planesWatch, otherWatch = 10 * time.Second, 30 * time.Minute
+	// The control planes and the Leases have a short watch, so that its renewal shows that what was read still holds.
+	shortWatch, longWatch = 10 * time.Second, 30 * time.Minute
 	// watchGrace is how long after its timeout a watch must have ended.
 	watchGrace = 10 * time.Second
 	// planesPause and otherPause are the waits before listing again.
 	planesPause, otherPause = time.Second, 5 * time.Second
+	// loginPause is the wait after a login plugin has failed. Each attempt may print errors, or open a browser.
+	loginPause = 30 * time.Second
 )
 
 // errNotRead is the error of a resource until its first list has ended.
@@ -42,30 +45,33 @@ type Follower struct {
 	planes   *mirror[*api.NacelleControlPlane]
 	rollouts *mirror[*api.NacelleRollout]
 	events   *mirror[*corev1.Event]
+	leases   *mirror[*coordinationv1.Lease]
 }
 
-// Follow returns once it has read the control planes and the rollouts, and follows them until ctx ends. It fails if its
+// Follow returns once it has read everything but the Events, and follows them until ctx ends. It fails if its
 // first attempt to read the control planes does. Later it tries again for ever, and reports the error in Snapshot.Lost.
 func (s *Source) Follow(ctx context.Context, withEvents bool) (*Follower, error) {
 	changed := lifecycle.NewTrigger()
 	f := &Follower{
 		Source: s, Changed: changed,
-		planes:   newMirror[*api.NacelleControlPlane](s.planes, planesWatch, changed),
-		rollouts: newMirror[*api.NacelleRollout](s.rollouts, otherWatch, changed),
-		events:   newMirror[*corev1.Event](s.events, otherWatch, changed),
+		planes:   newMirror[*api.NacelleControlPlane](s.planes, shortWatch, changed),
+		rollouts: newMirror[*api.NacelleRollout](s.rollouts, longWatch, changed),
+		events:   newMirror[*corev1.Event](s.events, longWatch, changed),
+		leases:   newMirror[*coordinationv1.Lease](s.leases, shortWatch, changed),
 	}
 	go func() {
-		for f.connect(ctx, withEvents); lifecycle.Sleep(ctx, planesPause); {
+		for f.connect(ctx, withEvents); lifecycle.Sleep(ctx, f.pause()); {
 			f.connect(ctx, withEvents)
 		}
 	}()
 	for {
+		_, _, leasesErr := f.leases.read()
 		snapshot := f.Snapshot()
 		switch {
 		case errors.Is(snapshot.Lost, errNotRead):
 		case snapshot.Lost != nil:
 			return nil, snapshot.Lost
-		case !errors.Is(snapshot.RolloutsErr, errNotRead):
+		case !errors.Is(snapshot.RolloutsErr, errNotRead) && !errors.Is(leasesErr, errNotRead):
 			return f, nil
 		}
 		if !changed.Wait(ctx, time.Minute) {
@@ -74,11 +80,20 @@ func (s *Source) Follow(ctx context.Context, withEvents bool) (*Follower, error)
 	}
 }
 
+// pause returns the wait before the next attempt to connect.
+func (f *Follower) pause() time.Duration {
+	if _, _, err := f.planes.read(); isLoginFailure(err) {
+		return loginPause
+	}
+	return planesPause
+}
+
 // connect follows every resource until the watch of the control planes breaks, since the others then can't be trusted either.
 func (f *Follower) connect(ctx context.Context, withEvents bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	var others sync.WaitGroup
 	others.Go(func() { f.rollouts.keepFollowing(ctx) })
+	others.Go(func() { f.leases.keepFollowing(ctx) })
 	if withEvents {
 		others.Go(func() { f.events.keepFollowing(ctx) })
 	}
@@ -92,6 +107,12 @@ func (f *Follower) Snapshot() (snapshot Snapshot) {
 	snapshot.ControlPlanes, snapshot.LostAt, snapshot.Lost = f.planes.read()
 	snapshot.Rollouts, _, snapshot.RolloutsErr = f.rollouts.read()
 	snapshot.Events, _, snapshot.EventsErr = f.events.read()
+	leases, leasesRead, _ := f.leases.read()
+	snapshot.OperatorErr = checkOperators(leases, leasesRead)
+	// No timeout ends a login plugin that waits for the user. Round makes this use the wall clock, which runs while a laptop sleeps.
+	if snapshot.Lost == nil && time.Since(snapshot.LostAt.Round(0)) > shortWatch+watchGrace {
+		snapshot.Lost = context.DeadlineExceeded
+	}
 	snapshot.Lost = f.explain(snapshot.Lost)
 	return snapshot
 }

@@ -52,6 +52,7 @@ const (
 	paused
 	stopped
 	updating
+	rolloutSkipped
 	updatePending
 	healthNotReported
 )
@@ -79,6 +80,7 @@ var reasons = [...]struct {
 	paused:             {"Paused", "Paused", Paused},
 	stopped:            {"Stopped", "Stopped", Stopped},
 	updating:           {"Updating", "Updating", Healthy},
+	rolloutSkipped:     {"RolloutSkipped", "Skipped by a rollout", Healthy},
 	updatePending:      {"UpdatePending", "Update pending", Healthy},
 	healthNotReported:  {"HealthNotReported", "Health not reported", Healthy},
 }

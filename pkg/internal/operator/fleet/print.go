@@ -15,7 +15,9 @@ const maxMessage, maxVersion = 160, 40
 
 // Report is what `nacelle fleet -o json` prints. Scripts read it, so add fields but never change one.
 type Report struct {
-	Healthy       bool           `json:"healthy"`
+	Healthy bool `json:"healthy"`
+	// Stale is true while --watch has lost the cluster. The control planes are then as it last saw them.
+	Stale         bool           `json:"stale,omitempty"`
 	ControlPlanes []MemberReport `json:"controlPlanes"`
 }
 

@@ -122,7 +122,8 @@ func Reports(out, progress io.Writer, scope Scope) Printer {
 	return func(snapshot Snapshot, fleet Fleet, _ time.Time) error {
 		notify(snapshot, fleet)
 		report := fleet.Report()
-		report.Healthy = report.Healthy && snapshot.Lost == nil
+		report.Stale = snapshot.Lost != nil
+		report.Healthy = report.Healthy && !report.Stale
 		if reflect.DeepEqual(report, shown) {
 			return nil
 		}

@@ -56,7 +56,7 @@ func TestReportsAreNotHealthyWithoutTheCluster(t *testing.T) {
 		snapshot := Snapshot{ControlPlanes: []*plane{sample.Hosted("a", "b")}, Lost: lost}
 		want.NoError(t, show(snapshot, Judge(snapshot, Scope{}, time.Now()), time.Now()))
 	}
-	want.Equal(t, regexp.MustCompile(`(?m)^\{"healthy":\w+`).FindAllString(out.String(), -1),
-		[]string{`{"healthy":true`, `{"healthy":false`, `{"healthy":true`})
+	want.Equal(t, regexp.MustCompile(`(?m)^\{"healthy":\w+(,"stale":true)?`).FindAllString(out.String(), -1),
+		[]string{`{"healthy":true`, `{"healthy":false,"stale":true`, `{"healthy":true`})
 	want.Equal(t, strings.Count(progress.String(), "Lost the cluster"), 1)
 }

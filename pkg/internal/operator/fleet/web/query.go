@@ -63,6 +63,10 @@ func (q query) matches(m fleet.Member) bool {
 	}
 	fields := []string{
 		m.Key(), string(m.Spec.Type), string(m.State()), m.Status.Version, m.Status.Image, labels.Set(m.Labels).String(),
+		m.Status.Server.Version,
+	}
+	for _, kubelets := range m.Status.Server.Nodes.Versions {
+		fields = append(fields, kubelets.Version)
 	}
 	for _, finding := range m.Findings {
 		fields = append(fields, finding.Message)

@@ -83,12 +83,13 @@ func TestFilterAndSort(t *testing.T) {
 	a.Status.Server.Nodes = api.NodesStatus{Total: 9, Ready: 9}
 	b.Status.Version, b.Status.Server.Nodes.Ready, b.Status.Server.Backups.LastTaken = "v1.37.9", 2, sample.Ago(3*time.Hour)
 	a.Status.Server.Memory.UsedBytes *= 2
+	a.Status.Server.Version, b.Status.Server.Nodes.Versions[0].Version = "v0.3.1", "v1.34.2"
 	rollout := sample.Rollout("x", "spring", api.RolloutWaiting, "", api.RolloutTenant{Namespace: "x", Name: "a"})
 	s := serve(t, fleet.Snapshot{ControlPlanes: []*api.NacelleControlPlane{c, a, b}, Rollouts: []*api.NacelleRollout{rollout}})
 	for query, names := range map[string]string{
 		"": "bac", "sort=-state": "cab", "sort=name": "abc", "sort=-name": "cba", "sort=version": "cba", "sort=nodes": "bac",
 		"sort=fullest": "abc", "sort=backup": "bac", "sort=nonsense": "bac",
-		"q=TIER%3Dgold": "a", "q=x/+not+ready": "b", "q=external": "c", "q=absent": "",
+		"q=TIER%3Dgold": "a", "q=x/+not+ready": "b", "q=external": "c", "q=absent": "", "q=v0.3.1": "a", "q=v1.34.2": "b",
 		"only=State:+Healthy": "ac", "only=Finding:+Nodes+not+ready": "b", "only=Kubernetes:+v1.37.9": "b", "only=Rollout:+x/spring": "a",
 		"only=State:+Healthy&q=y/": "c",
 	} {

@@ -2,6 +2,8 @@
 "use strict";
 
 const refreshPeriod = 2000;
+// A hidden page goes on refreshing, because its title counts what needs attention.
+const hiddenRefreshPeriod = 15000;
 const patience = 10000;
 
 const query = new URLSearchParams(location.search);
@@ -19,7 +21,7 @@ function refresh(afterUpdate) {
   current.responseType = "document";
   current.timeout = patience;
   current.onload = current.onerror = current.ontimeout = () => {
-    timer = setTimeout(() => document.hidden || refresh(), refreshPeriod);
+    timer = setTimeout(refresh, document.hidden ? hiddenRefreshPeriod : refreshPeriod);
     const answered = current.status === 200 && current.response !== null;
     document.getElementById("lost-command").hidden = answered;
     if (!answered) {
