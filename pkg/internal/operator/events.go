@@ -41,6 +41,7 @@ var (
 		api.ReasonWaitingForCluster, api.ReasonWaitingForAddress, api.ReasonReplacingStorage, api.ReasonMoving, api.ReasonStopped,
 		api.ReasonWaitingForHook, api.ReasonHookNotReady, api.ReasonDeleting, api.ReasonWaitingForPods, api.ReasonRollingOut,
 		api.ReasonReplacingImage, api.ReasonSoaking, api.ReasonRaisingVersion, api.ReasonVersionHeld, api.Paused,
+		api.ReasonWaitingForRollout, api.ReasonGrowingStorage, api.ReasonWaitingForInfrastructure,
 	}
 	// startReasons make no Warning until the control plane has been up once.
 	startReasons = []string{api.ReasonPodNotReady, api.ReasonNoCredential, api.ReasonUnreachable}
@@ -57,6 +58,11 @@ func eventsFor(before, after api.ControlPlaneStatus, expectsWorkers bool) (event
 			if !slices.ContainsFunc(events, func(other event) bool { return other.reason == changed.reason }) {
 				events = append(events, changed)
 			}
+		}
+	}
+	for _, gone := range before.Conditions { // some conditions are removed once their cause is
+		if backToNormal[gone.Type] != "" && needsAttention(&gone) && meta.FindStatusCondition(after.Conditions, gone.Type) == nil {
+			events = append(events, event{corev1.EventTypeNormal, gone.Type, gone.Type, backToNormal[gone.Type]})
 		}
 	}
 	if before.Version != "" && before.Version != after.Version {

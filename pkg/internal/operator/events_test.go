@@ -45,6 +45,12 @@ func TestEventsReportTransitions(t *testing.T) {
 		{"Upgrading=True=Soaking", "Upgrading=True=Blocked", "Warning Blocked"},
 		{"Upgrading=True=RaisingVersion", "Upgrading=False=NotUpgrading", "Normal NotUpgrading"},
 		{up, up + " VerificationScheduled=False=CronJobRefused", "Warning CronJobRefused"},
+		{up + " VerificationScheduled=False=CronJobRefused", up, "Normal VerificationScheduled"},
+		{up + " HooksReady=False=HookFailed", up, "Normal HooksReady"},
+		{up + " HooksReady=True=HooksReady", up, ""},
+		{"Upgrading=True=Soaking", "Upgrading=True=WaitingForRollout", "Normal WaitingForRollout"},
+		{"Configured=True=Configured", "Configured=False=GrowingStorage", "Normal GrowingStorage"},
+		{"", "Configured=False=WaitingForInfrastructure", "Normal WaitingForInfrastructure"},
 		{"", "WorkersCanJoin=False=JoinRefused", ""},
 	} {
 		var got []string

@@ -112,6 +112,7 @@ func (o *operator) reconcile(ctx context.Context, plane *controlPlane, cached *p
 	plane.placement, err = placement.Of(plane.NacelleControlPlane)
 	if err != nil {
 		status.setFromError(api.Configured, err)
+		status.setNotProbed(err)
 		return plane.saveStatus(ctx, status.build())
 	}
 	hasClusterAPI, err := o.clusters.ensureWatch(ctx)
@@ -155,6 +156,7 @@ func (o *operator) reconcile(ctx context.Context, plane *controlPlane, cached *p
 	if err := plane.checkClusterFound(hasClusterAPI); err != nil {
 		status.setFromError(api.Configured, err)
 		status.setAvailable(err)
+		status.setNotProbed(err)
 		return plane.saveStatus(ctx, status.build())
 	}
 	return o.reconcileNormal(ctx, plane, backend, cached, status)
@@ -211,8 +213,7 @@ func (o *operator) reconcileNormal(
 	specErr := cmp.Or(configureErr, publishErr, checkClusterEndpoint(plane.cluster, endpoint), versionErr)
 	status.setFromError(api.Configured, specErr)
 	if probeErr != nil {
-		// A spec that can't be applied is the best explanation for an API that is not ready.
-		cause := cmp.Or(specErr, status.podProblem, probeErr)
+		cause := status.whyAPIIsDown(specErr, probeErr)
 		status.setAvailable(cause)
 		if plane.Spec.Type == api.Hosted {
 			status.setFromError(api.Healthy, cause)

@@ -93,7 +93,26 @@ func (s *statusBuilder) setPaused(paused bool) {
 // setDeleting reports the error that blocks a deletion.
 func (s *statusBuilder) setDeleting(err error) {
 	s.setCondition(api.Deleting, metav1.ConditionTrue, condition.Reason(err, api.ReasonCleanupFailed), condition.Message(err))
-	s.setCondition(api.Available, metav1.ConditionFalse, api.ReasonDeleting, "the control plane is being deleted")
+	deleted := condition.New(api.ReasonDeleting, "the control plane is being deleted")
+	s.setFromError(api.Available, deleted)
+	s.setNotProbed(deleted)
+}
+
+// setNotProbed makes the results of earlier probes unknown, because cause keeps the operator from repeating them.
+func (s *statusBuilder) setNotProbed(cause error) {
+	for _, conditionType := range []string{api.APIReady, api.Healthy} {
+		if meta.FindStatusCondition(s.Conditions, conditionType) != nil {
+			s.setCondition(conditionType, metav1.ConditionUnknown, condition.Reason(cause, api.ReasonFailed), condition.Message(cause))
+		}
+	}
+}
+
+// whyAPIIsDown returns the best explanation for a failed probe. That is a spec that can't be applied, unless the user wants no pods.
+func (s *statusBuilder) whyAPIIsDown(specErr, probeErr error) error {
+	if replicas := s.plane.Spec.Replicas; replicas != nil && *replicas == 0 {
+		return cmp.Or(s.podProblem, specErr, probeErr)
+	}
+	return cmp.Or(specErr, s.podProblem, probeErr)
 }
 
 func (s *statusBuilder) setPods(pods tenant.State) {

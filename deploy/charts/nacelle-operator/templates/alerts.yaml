@@ -2,10 +2,11 @@
 {{- $job := `job="nacelle-operator"` }}
 {{- $object := "{{ $labels.namespace }}/{{ $labels.name }}" }}
 {{- $describe := "Run `kubectl -n {{ $labels.namespace }} describe ncp {{ $labels.name }}`." }}
-{{- /* The figures of a control plane that is unavailable or paused are not kept up to date, so they fire nothing. */}}
+{{- /* The figures of a control plane that is unavailable, is paused or gives no report are not kept up to date, so they fire nothing. */}}
 {{- $condition := print "nacelle_control_plane_condition{" $job }}
 {{- $notPaused := print "unless on (namespace, name) " $condition `,condition="Paused"} == 1` }}
-{{- $current := print "and on (namespace, name) " $condition `,condition="APIReady"} == 1 ` $notPaused }}
+{{- $apiReady := print "and on (namespace, name) " $condition `,condition="APIReady"} == 1 ` $notPaused }}
+{{- $current := print $apiReady " unless on (namespace, name) " $condition `,condition="Healthy",reason="NoReport"}` }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
@@ -21,6 +22,13 @@ spec:
           labels: {severity: critical, namespace: {{ .Release.Namespace | quote }}}
           annotations:
             summary: No Nacelle operator reports, so no other alert of the fleet can fire. Run `kubectl -n {{ .Release.Namespace }} describe pods -l app.kubernetes.io/name=nacelle-operator`.
+        # The operator tries a failing control plane again at least every 17 minutes.
+        - alert: NacelleOperatorFailing
+          expr: sum(increase(controller_runtime_reconcile_errors_total{ {{- $job -}} ,controller="nacellecontrolplane"}[20m])) > 0
+          for: 1h
+          labels: {severity: warning, namespace: {{ .Release.Namespace | quote }}}
+          annotations:
+            summary: The Nacelle operator keeps failing, so a control plane's status may be out of date. Run `kubectl -n {{ .Release.Namespace }} logs -l app.kubernetes.io/name=nacelle-operator`.
         - alert: NacelleFleetUnavailable
           expr: max by (namespace, name) ({{ $condition }},condition="Available",reason!~"Stopped|Deleting"}) == 0 {{ $notPaused }}
           for: 5m
@@ -28,7 +36,7 @@ spec:
           annotations:
             summary: The control plane {{ $object }} is not available. {{ $describe }}
         - alert: NacelleFleetUnhealthy
-          expr: max by (namespace, name) ({{ $condition }},condition="Healthy"}) == 0 {{ $current }}
+          expr: max by (namespace, name) ({{ $condition }},condition="Healthy"}) == 0 {{ $apiReady }}
           for: 10m
           labels: {severity: warning}
           annotations:
@@ -39,6 +47,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The operator can't apply the spec of {{ $object }}. {{ $describe }}
+        - alert: NacelleFleetDeletionBlocked
+          expr: max by (namespace, name) ({{ $condition }},condition="Deleting"}) == 1 {{ $notPaused }}
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: The operator can't finish deleting {{ $object }}. {{ $describe }}
         - alert: NacelleFleetNodesNotReady
           expr: >-
             max by (namespace, name) (nacelle_control_plane_nodes{ {{- $job -}} } - nacelle_control_plane_ready_nodes{ {{- $job -}} }) > 0

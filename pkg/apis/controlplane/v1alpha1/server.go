@@ -71,7 +71,7 @@ type NodeStatus struct {
 type BackupsStatus struct {
 	// The time between two backups, in seconds. It is absent if none are scheduled.
 	IntervalSeconds int64 `json:"intervalSeconds,omitempty"`
-	// When the newest backup was taken.
+	// When the newest backup was taken. If backups are copied to S3, only one that has arrived there counts.
 	LastTaken metav1.Time `json:"lastTaken,omitzero"`
 	// The time between two verifications, in seconds. It is absent if none are scheduled.
 	VerifyIntervalSeconds int64 `json:"verifyIntervalSeconds,omitempty"`

@@ -57,7 +57,7 @@ type Mover struct {
 	OwnEndpoint func(context.Context) (cluster.Endpoint, error)
 	// Interval is the longest time between two reconciles of a move.
 	Interval time.Duration
-	// Events gets an Event for each phase.
+	// Events gets an Event for each phase, and one when the move becomes blocked.
 	Events events.EventRecorder
 
 	// namespaceLocks holds a *sync.Mutex for each allowed namespace, so that two moves of one namespace can't start at
@@ -132,7 +132,7 @@ func (m *Mover) Reconcile(ctx context.Context, request reconcile.Request) (recon
 		return reconcile.Result{}, nil
 	}
 	s.stored = s.move.DeepCopy()
-	before := status.Phase
+	before, wasBlocked := status.Phase, isBlocked(*status)
 	s.advance(ctx)
 	if s.target != nil {
 		s.target.connection.Close()
@@ -146,6 +146,9 @@ func (m *Mover) Reconcile(ctx context.Context, request reconcile.Request) (recon
 		s.recordPhase()
 		return reconcile.Result{RequeueAfter: time.Millisecond}, nil
 	case !status.StuckSince.IsZero():
+		if isBlocked(*status) && !wasBlocked {
+			s.recordPhase()
+		}
 		return reconcile.Result{RequeueAfter: min(m.Interval, time.Second+time.Since(status.StuckSince.Time)/10)}, nil
 	}
 	return reconcile.Result{RequeueAfter: m.Interval}, nil

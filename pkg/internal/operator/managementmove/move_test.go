@@ -4,10 +4,12 @@
 package managementmove
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -22,7 +24,9 @@ import (
 func reconcileOnce(t *testing.T, mover *Mover) *api.NacelleMove {
 	t.Helper()
 	key := client.ObjectKey{Namespace: testNamespace, Name: "out"}
-	mover.Events = &events.FakeRecorder{}
+	if mover.Events == nil {
+		mover.Events = &events.FakeRecorder{}
+	}
 	_, err := mover.Reconcile(t.Context(), reconcile.Request{NamespacedName: key})
 	want.NoError(t, err)
 	var move api.NacelleMove
@@ -62,6 +66,25 @@ func TestAShortOutageOfTheTargetIsWaitedOut(t *testing.T) {
 	want.Equal(t, status.Phase, api.MoveCopying)
 	want.Equal(t, status.StuckSince.IsZero(), false)
 	want.Equal(t, strings.Contains(status.Message, "waiting for the target's kubeconfig"), true)
+}
+
+func TestAMoveThatStaysBlockedSaysSoOnce(t *testing.T) {
+	recorder := events.NewFakeRecorder(10)
+	mover := &Mover{
+		Allowed: []string{testNamespace}, Source: clusterWith(t, newMove(api.MoveStatus{Phase: api.MoveUnpausing})), Events: recorder,
+	}
+	move := reconcileOnce(t, mover)
+	want.Equal(t, len(recorder.Events), 0)
+
+	move.Status.StuckSince = metav1.NewTime(time.Now().Add(-2 * blockedAfter))
+	want.NoError(t, mover.Source.Status().Update(t.Context(), move))
+	reconcileOnce(t, mover)
+	done := meta.FindStatusCondition(reconcileOnce(t, mover).Status.Conditions, api.MoveDoneCondition)
+	want.Error(t, errors.New(done.Message), "waiting for the target's kubeconfig")
+	if len(recorder.Events) != 1 {
+		t.Fatalf("got %d Events, want 1", len(recorder.Events))
+	}
+	want.Equal(t, <-recorder.Events, "Warning Unpausing the move is in the phase Unpausing, and is blocked; status.message says why")
 }
 
 func TestARollbackUnpausesTheSourceWithoutTheTarget(t *testing.T) {

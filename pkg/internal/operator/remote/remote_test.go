@@ -2,8 +2,11 @@ package remote
 
 import (
 	"encoding/base64"
+	"encoding/pem"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -66,4 +69,17 @@ func TestRenewalDue(t *testing.T) {
 func TestUniqueName(t *testing.T) {
 	want.Equal(t, Owner{"a-b", "c"}.UniqueName() == Owner{"a", "b-c"}.UniqueName(), false)
 	want.Equal(t, validation.IsDNS1123Label(Owner{strings.Repeat("n", 63), strings.Repeat("a", 48)}.UniqueName()), nil)
+}
+
+func TestAnEndlessAnswerIsCutOff(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write(make([]byte, defaultLimit+1)) // it fails once the client has had enough
+	}))
+	defer server.Close()
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	connection, err := Credential{Server: server.URL, CA: string(ca)}.Connect()
+	want.NoError(t, err)
+	defer connection.Close()
+	_, err = connection.Discovery().ServerResourcesForGroupVersion("apps/v1")
+	want.Error(t, err, "the answer at /apis/apps/v1 is longer than 32768 KiB")
 }

@@ -103,10 +103,9 @@ func summarize(report status.Report) Summary {
 	if size := number(storage.VolumeBytes); size > 0 {
 		summary.Volume = usage(size-number(storage.VolumeFreeBytes), size)
 	}
-	for _, destination := range []*status.BackupDestination{&backups.Disk, backups.S3} {
-		if destination != nil && destination.Last != nil {
-			summary.Backups.LastTaken = later(summary.Backups.LastTaken, moment(destination.Last.Time))
-		}
+	// Where there is a bucket, a backup on the volume must not hide that none gets there.
+	if last := cmp.Or(backups.S3, &backups.Disk).Last; last != nil {
+		summary.Backups.LastTaken = moment(last.Time)
 	}
 	for _, credential := range report.Credentials {
 		expiry := api.Expiry{Credential: clean(credential.Name, maxNameBytes), Time: moment(credential.Expires)}

@@ -125,6 +125,17 @@ func TestOnlyWhatMattersIsWritten(t *testing.T) {
 	}
 }
 
+func TestABackupCountsOnceItIsInTheBucket(t *testing.T) {
+	p, report := newPlane(t, 1), healthyReport()
+	report.Backups.S3 = &status.BackupDestination{}
+	p.hear(report)
+	want.Equal(t, p.stored.Server.Backups.LastTaken.IsZero(), true)
+
+	report.Backups.S3.Last = &status.Backup{Time: noon.AddDate(0, -1, 0)}
+	p.hear(report)
+	want.Equal(t, p.stored.Server.Backups.LastTaken.UTC(), noon.AddDate(0, -1, 0))
+}
+
 func TestSlowGrowthIsFollowed(t *testing.T) {
 	p, report := newPlane(t, 1), healthyReport()
 	for report.Storage.UsedBytes = 0; report.Storage.UsedBytes < 2000*mebibyte; report.Storage.UsedBytes += mebibyte {

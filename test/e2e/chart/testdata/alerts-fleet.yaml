@@ -15,6 +15,36 @@ tests:
         exp_samples:
           - {labels: '{alertname="NacelleOperatorDown"}', value: 1}
 
+  - name: the operator fails once, and later again and again
+    interval: 1m
+    input_series:
+      - {series: 'nacelle_control_planes{job="nacelle-operator"}', values: 1x200}
+      - {series: 'controller_runtime_reconcile_errors_total{job="nacelle-operator",controller="nacellecontrolplane"}', values: 0x9 1x89 2x16 3x16 4x16 5x16 6x16}
+    promql_expr_test:
+      - expr: count by (alertname, name) (ALERTS{alertstate="firing"})
+        eval_time: 80m
+        exp_samples: []
+      - expr: count by (alertname, name) (ALERTS{alertstate="firing"})
+        eval_time: 170m
+        exp_samples:
+          - {labels: '{alertname="NacelleOperatorFailing"}', value: 1}
+
+  - name: a deletion is blocked, and a server gives no report
+    interval: 1m
+    input_series:
+      - {series: 'nacelle_control_planes{job="nacelle-operator"}', values: 1x70}
+      - {series: 'nacelle_control_plane_condition{job="nacelle-operator",namespace="tenants",name="leaving",condition="Deleting",reason="CleanupFailed"}', values: 1x70}
+      - {series: 'nacelle_control_plane_condition{job="nacelle-operator",namespace="tenants",name="mute",condition="APIReady",reason="APIReady"}', values: 1x70}
+      - {series: 'nacelle_control_plane_condition{job="nacelle-operator",namespace="tenants",name="mute",condition="Healthy",reason="NoReport"}', values: 0x70}
+      - {series: 'nacelle_control_plane_nodes{job="nacelle-operator",namespace="tenants",name="mute"}', values: 3x70}
+      - {series: 'nacelle_control_plane_ready_nodes{job="nacelle-operator",namespace="tenants",name="mute"}', values: 2x70}
+    promql_expr_test:
+      - expr: count by (alertname, name) (ALERTS{alertstate="firing"})
+        eval_time: 65m
+        exp_samples:
+          - {labels: '{alertname="NacelleFleetDeletionBlocked",name="leaving"}', value: 1}
+          - {labels: '{alertname="NacelleFleetUnhealthy",name="mute"}', value: 1}
+
   - name: conditions fire through a change of reason or of leader, but not for what is stopped or paused
     interval: 1m
     input_series:

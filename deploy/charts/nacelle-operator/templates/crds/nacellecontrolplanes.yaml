@@ -2784,7 +2784,8 @@ spec:
                         format: int64
                         type: integer
                       lastTaken:
-                        description: When the newest backup was taken.
+                        description: When the newest backup was taken. If backups
+                          are copied to S3, only one that has arrived there counts.
                         format: date-time
                         type: string
                       lastVerified:
