@@ -144,6 +144,22 @@ func TestGrowthOfThreeReplicas(t *testing.T) {
 	volumes.Grow(claim(2), 800)
 	acme.AwaitQuota(2, 200)
 	h.Must(rig.Printed(acme.Nacelle(2, "server", "kubectl", "get", "configmap", "kept")))
+
+	t.Log("Claims that a scale-down left behind catch up when their replicas return.")
+	acme.AwaitQuota(0, 200)
+	acme.Helm("--set=replicas=1")
+	h.InTenants("wait", "--for=delete", "pod", acme.PodName(1), acme.PodName(2), "--timeout=170s")
+	acme.Helm("--set=storage.size=1200Mi")
+	volumes.Grow(claim(0), 1200)
+	acme.AwaitQuota(0, 300)
+	acme.Helm("--set=replicas=3")
+	for ordinal := 1; ordinal < 3; ordinal++ {
+		volumes.Grow(claim(ordinal), 1200)
+	}
+	for ordinal := range 3 {
+		acme.AwaitQuota(ordinal, 300)
+		h.Must(rig.Printed(acme.Nacelle(ordinal, "server", "kubectl", "get", "configmap", "kept")))
+	}
 }
 
 func TestReportOfAPodAndOfAWorker(t *testing.T) {

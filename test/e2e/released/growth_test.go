@@ -71,4 +71,9 @@ func TestReleasedTenantsGrow(t *testing.T) {
 	acme.Helm(append(acme.AtNodePort(), "--set=storage.size=1Gi,storage.className="+rig.GrowableClass)...)
 	volumes.Grow("data-acme-0", 1024)
 	acme.AwaitQuota(0, 256)
+
+	t.Log("With its limits set as the guide says, it keeps its quota under the released image.")
+	acme.Helm("--set=storage.quota=256Mi,backups.space=256Mi", "--wait")
+	acme.Helm("--set=image="+releasedImage, "--wait")
+	acme.AwaitQuota(0, 256, releasedName)
 }
