@@ -30,7 +30,8 @@ func TestWithoutARunningOperatorNothingIsHealthy(t *testing.T) {
 	watch.await(`acme +Hosted +Healthy`)
 
 	addLease("stopped", time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC))
-	watch.await(`acme +Hosted +Unknown .* no operator is running: the Lease stopped/nacelle-operator was last renewed at 2020-01-02T03:04:05Z`)
+	watch.await(`acme +Hosted +Unknown .* no operator is running: ` +
+		`the Lease stopped/nacelle-operator was last renewed at 2020-01-02T03:04:05Z`)
 	refuses(t, m.fleet(t, ""), "1 Unknown")
 
 	addLease("running", time.Now().Add(time.Hour)) // so that it needs no renewal, however slow the test is
