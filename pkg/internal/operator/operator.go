@@ -36,6 +36,7 @@ import (
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/kubeconfig"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/logging"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/base/version"
+	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/fleet"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/fleetmetrics"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/installation"
 	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/remote"
@@ -77,7 +78,7 @@ func Run(ctx context.Context, c *Config) error {
 	}
 	mgr, err := manager.New(own, manager.Options{
 		Scheme: scheme, Cache: c.cacheOptions(),
-		LeaderElection: c.leaderElect, LeaderElectionID: installation.LeaseName, LeaderElectionReleaseOnCancel: true,
+		LeaderElection: c.leaderElect, LeaderElectionID: fleet.OperatorLease, LeaderElectionReleaseOnCancel: true,
 		HealthProbeBindAddress: c.healthListen, Metrics: metrics.Options{BindAddress: cmp.Or(c.metricsListen, "0")},
 	})
 	if err != nil {

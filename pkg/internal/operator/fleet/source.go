@@ -23,8 +23,10 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
-	"github.com/nacelle-k8s/nacelle/pkg/internal/operator/installation"
 )
+
+// OperatorLease is the name of the Lease that the leading operator holds, in its own namespace.
+const OperatorLease = "nacelle-operator"
 
 // listTimeout limits each request for a page of a list.
 const listTimeout = 15 * time.Second
@@ -89,7 +91,7 @@ func NewSource(config *rest.Config, scope Scope) (*Source, error) {
 		planes:   resource(custom, scope.Namespace, "nacellecontrolplanes", scope.Selector, ""),
 		rollouts: resource(custom, scope.Namespace, "nacellerollouts", "", ""),
 		events:   resource(core.RESTClient(), scope.Namespace, "events", "", "involvedObject.apiVersion="+api.GroupVersion.String()),
-		leases:   resource(coordination.RESTClient(), metav1.NamespaceAll, "leases", "", "metadata.name="+installation.LeaseName),
+		leases:   resource(coordination.RESTClient(), metav1.NamespaceAll, "leases", "", "metadata.name="+OperatorLease),
 	}, nil
 }
 

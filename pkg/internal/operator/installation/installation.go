@@ -25,9 +25,6 @@ const (
 	valuesAnnotation = "nacelle.io/values"
 )
 
-// LeaseName is the name of the Lease that the leading operator holds, in its own namespace.
-const LeaseName = "nacelle-operator"
-
 // Labels select the operator's Deployment.
 var Labels = client.MatchingLabels{"app.kubernetes.io/name": "nacelle-operator"}
 
