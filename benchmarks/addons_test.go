@@ -3,6 +3,8 @@
 package benchmarks
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,7 +12,13 @@ import (
 	"github.com/nacelle-k8s/nacelle/test/rig"
 )
 
-// TestAddons measures the idle memory of a server and of its one worker's agent, with the four add-ons off and with them on.
+var (
+	addonsOff = []string{"--network-policy=false"}
+	addonsOn  = []string{"--network-policy", "--metrics-server", "--local-storage", "--node-load-balancer"}
+)
+
+// TestAddons measures the idle memory of a single server, with the four add-ons off and with them on.
+// It does so with no worker and with one, whose agent it measures too.
 func TestAddons(t *testing.T) {
 	var measurements []func()
 	start := func(server, agent row, args ...string) *rig.Cluster {
@@ -24,15 +32,58 @@ func TestAddons(t *testing.T) {
 		})
 		return c
 	}
+	startEmpty := func(server row, args ...string) {
+		c := rig.Start(t, args...)
+		measurements = append(measurements, func() { record(t, server, nacelle, privateMiB(c.Process)) })
+	}
 	for range runs(t, 3) {
-		start(serverAddonsOff, agentAddonsOff, "--network-policy=false")
-		c := start(serverAddonsOn, agentAddonsOn, "--network-policy", "--metrics-server", "--local-storage", "--node-load-balancer")
+		startEmpty(emptyAddonsOff, addonsOff...)
+		startEmpty(emptyAddonsOn, addonsOn...)
+		start(serverAddonsOff, agentAddonsOff, addonsOff...)
+		c := start(serverAddonsOn, agentAddonsOn, addonsOn...)
 		c.Eventually("the metrics API", func() error { return rig.Printed(c.TryKubectl("top", "nodes")) })
 	}
 	time.Sleep(idleFor)
 	for _, measure := range measurements {
 		measure()
 	}
+}
+
+// TestAddonsInTheChart measures the server and the sidecar of a tenant with one worker, with the four add-ons off and with them on.
+func TestAddonsInTheChart(t *testing.T) {
+	count := runs(t, 3)
+	h := rig.StartHosting(t, 2*count)
+	h.Images = append(h.Images, images.MetricsServer(t))
+	var measurements []func()
+	start := func(name string, server, sidecar row, values string) *rig.Tenant {
+		tenant := h.Tenant(name)
+		tenant.Helm(append(tenant.AtNodePort(), "--set", values, "--wait")...)
+		tenant.Connect()
+		tenant.JoinWorker(h.Machine(name))
+		tenant.Kubectl("--namespace=kube-system", "rollout", "status", "deployment/coredns")
+		measurements = append(measurements, func() {
+			record(t, server, nacelle, containerMiB(tenant, "server"))
+			record(t, sidecar, nacelle, containerMiB(tenant, "sidecar"))
+		})
+		return tenant
+	}
+	for run := range count {
+		start(fmt.Sprint("off", run), tenantAddonsOff, sidecarAddonsOff, "cluster.networkPolicy=false")
+		tenant := start(fmt.Sprint("on", run), tenantAddonsOn, sidecarAddonsOn,
+			"cluster.networkPolicy=true,cluster.metricsServer=true,cluster.localStorage=true,cluster.nodeLoadBalancer=true")
+		tenant.Eventually("the metrics API", func() error { return rig.Printed(tenant.TryKubectl("top", "nodes")) })
+	}
+	time.Sleep(idleFor)
+	for _, measure := range measurements {
+		measure()
+	}
+}
+
+// containerMiB returns the anonymous memory of the process in one container of a tenant's first replica.
+func containerMiB(tenant *rig.Tenant, container string) float64 {
+	id := strings.TrimPrefix(tenant.Container(0, container).ContainerID, "containerd://")
+	status := tenant.Hosting.Worker.Shell(`cat /proc/$(ctr --namespace k8s.io tasks list | awk '$1 == "` + id + `" { print $2 }')/status`)
+	return procField(status.Stdout, "RssAnon:") / 1024
 }
 
 // agentMiB returns the anonymous memory of a machine's agent, without the kubelet and kube-proxy.
