@@ -64,8 +64,11 @@ release: ## Write a clusterctl provider repository for IMAGE into dist
 run: build ## Start a control plane; ARGS are passed to `nacelle server`
 	@exec $(BIN)/nacelle server $(ARGS)
 
+# Tests of the real binary spend much of their time waiting for it, so more of them run at once than there are cores.
+SERVER_TEST := $(WITH_BINARY) go test -count=1 -vet=off -parallel $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN)))) -timeout 30m -ldflags='-s -w'
+
 test: build ## Run the unit tests, and tests of the real binary; needs only Go
-	$(WITH_BINARY) go test -count=1 -vet=off -timeout 30m -ldflags='-s -w' ./...
+	$(SERVER_TEST) ./...
 
 # test-untuned leaves out the tests that measure the savings, and those whose subject doesn't depend on them.
 # A new test runs in it unless it is listed here.
@@ -86,8 +89,7 @@ UNTUNED_SKIP += Report TheVerificationOf.* ARehearsalFails.* ARehearsalNames.*
 SPACE := $(subst ,, )
 
 test-untuned: build ## Run the server's tests of behaviour with --tuning=false; RUN picks tests
-	NACELLE_TEST_TUNING=false $(WITH_BINARY) go test -count=1 -vet=off -timeout 30m -ldflags='-s -w' \
-		-run '$(RUN)' -skip '^Test($(subst $(SPACE),|,$(UNTUNED_SKIP)))$$' ./test/server
+	NACELLE_TEST_TUNING=false $(SERVER_TEST) -run '$(RUN)' -skip '^Test($(subst $(SPACE),|,$(UNTUNED_SKIP)))$$' ./test/server
 
 race: ## Run the unit tests and test/server under the race detector; needs gcc, and compiles everything again
 	test/race.sh '$(RUN)'

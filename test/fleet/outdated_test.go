@@ -22,7 +22,8 @@ func TestWithoutARunningOperatorNothingIsHealthy(t *testing.T) {
 	addLease := func(namespace string, renewed time.Time) {
 		m.AddNamespace(namespace)
 		_, err := m.CoordinationV1().Leases(namespace).Create(t.Context(), &coordinationv1.Lease{
-			ObjectMeta: metav1.ObjectMeta{Name: "nacelle-operator"}, Spec: coordinationv1.LeaseSpec{RenewTime: &metav1.MicroTime{Time: renewed}},
+			ObjectMeta: metav1.ObjectMeta{Name: "nacelle-operator"},
+			Spec:       coordinationv1.LeaseSpec{RenewTime: &metav1.MicroTime{Time: renewed}},
 		}, metav1.CreateOptions{})
 		want.NoError(t, err)
 	}

@@ -17,6 +17,7 @@ rules:
 `
 
 func TestEachControllerHasItsOwnIdentity(t *testing.T) {
+	t.Parallel()
 	s := localserver.New(t)
 	s.Args = passed("apiserver-arg", "audit-policy-file="+s.WriteFile(t, "policy.yaml", auditPolicy),
 		"audit-log-path="+s.Path("audit.log"))

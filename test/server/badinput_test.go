@@ -22,6 +22,7 @@ func wantStartRefused(t *testing.T, s *localserver.Server, args []string, want .
 
 // TestBadInput checks that bad settings and damaged data stop the start with a clear message, and change nothing.
 func TestBadInput(t *testing.T) {
+	t.Parallel()
 	s := localserver.Start(t)
 	createSecret(t, s.Admin(t), "kept", "value")
 	t.Run("a data directory in use", func(t *testing.T) {
@@ -164,6 +165,7 @@ func testBadData(t *testing.T, s *localserver.Server) {
 }
 
 func TestBadInputMakesNoCluster(t *testing.T) {
+	t.Parallel()
 	s := localserver.New(t)
 	must(t, os.Mkdir(s.DataDir, 0o700))
 	s.Own(t, s.DataDir)

@@ -22,6 +22,7 @@ type statusReport struct {
 }
 
 func TestStatusAndKubeconfig(t *testing.T) {
+	t.Parallel()
 	embedded := upstream.Kubernetes(t).Version
 	s := localserver.Start(t, "--storage-quota", "64Mi")
 	t.Run("status", func(t *testing.T) {
@@ -80,6 +81,7 @@ func TestStatusAndKubeconfig(t *testing.T) {
 }
 
 func TestCommandsWithoutAServer(t *testing.T) {
+	t.Parallel()
 	embedded := upstream.Kubernetes(t).Version
 	home := localserver.NewSandbox(t)
 	t.Run("version", func(t *testing.T) {

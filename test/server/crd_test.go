@@ -13,6 +13,7 @@ import (
 
 // If upstream's CRD finalizer lost track of a CRD, it would find it again only after this test has timed out.
 func TestCRDsThatWereNeverUsedAreDeletedPromptly(t *testing.T) {
+	t.Parallel()
 	api := localserver.Start(t).Admin(t).RESTClient()
 	const count, prefix = 40, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets."
 	group := func(number int) string { return fmt.Sprint("group", number, ".test") }

@@ -68,6 +68,7 @@ func wantWebhookAsked(t *testing.T, s *localserver.Server) {
 }
 
 func TestAuthorizationWebhook(t *testing.T) {
+	t.Parallel()
 	s := localserver.New(t)
 	kubeconfig := startAuthorizer(t, s)
 	t.Run("by mode", func(t *testing.T) {
@@ -103,6 +104,7 @@ func TestAuthorizationWebhook(t *testing.T) {
 
 // TestLimitedAnonymousAccess checks that Nacelle reports an authentication config that keeps workers from joining.
 func TestLimitedAnonymousAccess(t *testing.T) {
+	t.Parallel()
 	s := localserver.New(t)
 	allowing := func(path string) []string {
 		content := "apiVersion: apiserver.config.k8s.io/v1\nkind: AuthenticationConfiguration\n" +
@@ -130,6 +132,7 @@ func TestLimitedAnonymousAccess(t *testing.T) {
 }
 
 func TestUpstreamFlagsTakeEffect(t *testing.T) {
+	t.Parallel()
 	s := localserver.New(t)
 	profile := s.WriteFile(t, "scheduler.yaml", `apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
@@ -184,6 +187,7 @@ func flagz(t *testing.T, client kubernetes.Interface) map[string]string {
 }
 
 func TestReservedFlagsAcceptNacellesOwnValues(t *testing.T) {
+	t.Parallel()
 	s := localserver.Start(t, "--endpoint=cp.test")
 	reported := flagz(t, s.Admin(t))
 	s.Stop(t)
@@ -205,6 +209,7 @@ func TestReservedFlagsAcceptNacellesOwnValues(t *testing.T) {
 
 // TestArgumentsOfTheReleaseStillStart checks that upstream flags which the last release accepted still start a server.
 func TestArgumentsOfTheReleaseStillStart(t *testing.T) {
+	t.Parallel()
 	s := localserver.New(t)
 	tokens := s.WriteFile(t, "tokens.csv", "\ufefffirst,ann,1,system:masters\r\n")
 	s.Args = slices.Concat(
@@ -240,6 +245,7 @@ func documentedAsRefused(t *testing.T, setting string) (names []string) {
 }
 
 func TestOldestEmulatedVersion(t *testing.T) {
+	t.Parallel()
 	s := localserver.Start(t)
 	current := decode[struct{ Minor string }](t, getRaw(t, s.Admin(t), "/version")).Minor
 	s.Stop(t)

@@ -82,6 +82,7 @@ func importArgs(more ...string) []string {
 }
 
 func TestImportKubeadm(t *testing.T) {
+	t.Parallel()
 	s, old := localserver.New(t), kubeadmLike{ControlPlane: prepareStock(t)}
 	old.Issuer = "https://issuer.test"
 	must(t, os.WriteFile(filepath.Join(old.Dir, "encryption.yaml"), []byte(aescbcForConfigMaps("a")), 0o600))

@@ -11,6 +11,7 @@ import (
 
 // TestAnIntermediateWithoutItsRoot checks the warning about a supplied CA whose chain lacks its root.
 func TestAnIntermediateWithoutItsRoot(t *testing.T) {
+	t.Parallel()
 	const warning = "is an intermediate without its root"
 	root := authority.New(t, "Example Root", nil, nil)
 	middle := authority.New(t, "Example Issuing", root, nil)

@@ -17,6 +17,7 @@ import (
 )
 
 func TestJoinRefusals(t *testing.T) {
+	t.Parallel()
 	s := localserver.Start(t)
 	token, hash, expired := newToken(t, s), caHash(t, s), newToken(t, s)
 	patch := fmt.Appendf(nil, `{"stringData":{"expiration":%q}}`, time.Now().Add(-time.Minute).Format(time.RFC3339))

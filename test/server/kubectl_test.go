@@ -30,6 +30,7 @@ spec:
 
 // TestKubectl checks that stock kubectl and `nacelle kubectl` work with the server.
 func TestKubectl(t *testing.T) {
+	t.Parallel()
 	s := localserver.Start(t)
 	configMap := func(name, value string) string {
 		return s.WriteFile(t, name+".yaml",

@@ -24,10 +24,12 @@ const widgets = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefin
 
 // TestLikeStock checks that the server's OpenAPI and default roles, which it builds in its own way, equal kube-apiserver's.
 func TestLikeStock(t *testing.T) {
+	t.Parallel()
 	compareWithStock(t, localserver.Start(t).Admin(t), startStockAPI(t, prepareStock(t)))
 }
 
 func TestAnOlderVersionIsServedLikeStock(t *testing.T) {
+	t.Parallel()
 	oldest := minorVersion(t, -3)
 	ours := localserver.Start(t, "--kubernetes-version", oldest).Admin(t)
 	compareWithStock(t, ours, startStockAPI(t, prepareStock(t), "--emulated-version="+oldest))

@@ -21,6 +21,7 @@ type identityKey struct {
 }
 
 func TestLogHoldsNoSecret(t *testing.T) {
+	t.Parallel()
 	for _, verbosity := range []string{"0", "5"} {
 		t.Run("verbosity "+verbosity, func(t *testing.T) {
 			s := localserver.Start(t, "-v", verbosity)

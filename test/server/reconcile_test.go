@@ -25,6 +25,7 @@ import (
 
 // TestManagedObjectsComeBack checks that the sidecar restores its objects after they are deleted or edited.
 func TestManagedObjectsComeBack(t *testing.T) {
+	t.Parallel()
 	s := localserver.Start(t)
 	api := s.Admin(t).RESTClient()
 	const core, rbac = "/api/v1/namespaces/", "/apis/rbac.authorization.k8s.io/v1/"
@@ -76,6 +77,7 @@ func TestManagedObjectsComeBack(t *testing.T) {
 }
 
 func TestRevokedAdminStaysRevoked(t *testing.T) {
+	t.Parallel()
 	s := localserver.Start(t)
 	admin := s.Admin(t)
 	who, err := whoAmI(t, admin)
@@ -93,6 +95,7 @@ func TestRevokedAdminStaysRevoked(t *testing.T) {
 }
 
 func TestSecondCARestartsTheControllersInPlace(t *testing.T) {
+	t.Parallel()
 	s := localserver.Start(t, "--dns=false") // its node has no kubelet, so CoreDNS would make the status fail
 	admin := s.Admin(t)
 	createNode(t, admin, "node-a")

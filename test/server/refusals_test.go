@@ -63,6 +63,7 @@ func requestCertificate(t *testing.T, client kubernetes.Interface, node string, 
 
 // TestRefusals checks what anonymous users, bootstrap tokens and nodes must not be able to do.
 func TestRefusals(t *testing.T) {
+	t.Parallel()
 	s := localserver.Start(t, "--san", "api.example.test,192.0.2.1")
 	admin, token := s.Admin(t), s.WithToken(t, newToken(t, s))
 	createSecret(t, admin, "password", "never-in-the-clear")

@@ -98,6 +98,7 @@ func startWithPlantedSecrets(t *testing.T) (*localserver.Server, []string) {
 }
 
 func TestReport(t *testing.T) {
+	t.Parallel()
 	s, secrets := startWithPlantedSecrets(t)
 	local := func() reportfile.Files {
 		t.Helper()

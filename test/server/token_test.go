@@ -22,6 +22,7 @@ type tokenInfo struct {
 
 // TestTokens tests `nacelle token create`, `list` and `delete`.
 func TestTokens(t *testing.T) {
+	t.Parallel()
 	s := localserver.Start(t, "--endpoint", "[::1]:7443")
 	for form, want := range map[string]string{
 		"join":       "nacelle join '[::1]:7443' --token TOKEN --ca-hash " + caHash(t, s) + "\n",

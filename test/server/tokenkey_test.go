@@ -63,6 +63,7 @@ func wantRS256(t *testing.T, s *localserver.Server) {
 }
 
 func TestNewClusterWithAnRSAKey(t *testing.T) {
+	t.Parallel()
 	s := localserver.New(t)
 	s.Args = []string{"--config", s.WriteFile(t, "nacelle.yaml", "serviceAccountKeyType: rsa\n")}
 	s.Start(t)
@@ -71,6 +72,7 @@ func TestNewClusterWithAnRSAKey(t *testing.T) {
 }
 
 func TestMovingToAnRSAKeyAndAnIssuerOfOnesOwn(t *testing.T) {
+	t.Parallel()
 	s := localserver.Start(t)
 	old, algorithm := issueToken(t, s)
 	want.Equal(t, algorithm, "ES256")

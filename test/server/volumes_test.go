@@ -13,6 +13,7 @@ import (
 )
 
 func TestAReleasedHostPathVolumeDeletesNothingOnTheServer(t *testing.T) {
+	t.Parallel()
 	// Upstream deletes any path that has /tmp/ in it. The server's user may delete this one.
 	dir, err := os.MkdirTemp("/tmp", "nacelle-test-")
 	must(t, err)
