@@ -59,7 +59,7 @@ func TestAddonsInTheChart(t *testing.T) {
 		tenant := h.Tenant(name)
 		tenant.Helm(append(tenant.AtNodePort(), "--set", values, "--wait")...)
 		tenant.Connect()
-		tenant.JoinWorker(h.Machine(name))
+		tenant.JoinWorker(h.Machine(name + "-worker"))
 		tenant.Kubectl("--namespace=kube-system", "rollout", "status", "deployment/coredns")
 		measurements = append(measurements, func() {
 			record(t, server, nacelle, containerMiB(tenant, "server"))
