@@ -4,12 +4,14 @@ package benchmarks
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/nacelle-k8s/nacelle/test/images"
 	"github.com/nacelle-k8s/nacelle/test/rig"
+	"github.com/nacelle-k8s/nacelle/test/upstream"
 )
 
 var (
@@ -18,35 +20,54 @@ var (
 )
 
 // TestAddons measures the idle memory of a single server, with the four add-ons off and with them on.
-// It does so with no worker and with one, whose agent it measures too.
+// It does so with no worker and with one, whose agent it measures too. Two more kinds of server show how much of
+// the difference is the cost of serving any metrics-server.
 func TestAddons(t *testing.T) {
 	var measurements []func()
-	start := func(server, agent row, args ...string) *rig.Cluster {
+	startEmpty := func(server row, args ...string) *rig.Cluster {
 		c := rig.Start(t, args...)
+		measurements = append(measurements, func() { record(t, server, nacelle, privateMiB(c.Process)) })
+		return c
+	}
+	start := func(server row, args ...string) (*rig.Cluster, *rig.Machine) {
+		c := startEmpty(server, args...)
 		c.Images = append(c.Images, images.MetricsServer(t))
 		worker := c.Join(c.Machine("worker"))
 		c.Kubectl("--namespace=kube-system", "rollout", "status", "deployment/coredns")
-		measurements = append(measurements, func() {
-			record(t, server, nacelle, privateMiB(c.Process))
-			record(t, agent, nacelle, agentMiB(worker))
-		})
-		return c
-	}
-	startEmpty := func(server row, args ...string) {
-		c := rig.Start(t, args...)
-		measurements = append(measurements, func() { record(t, server, nacelle, privateMiB(c.Process)) })
+		return c, worker
 	}
 	for range runs(t, 3) {
 		startEmpty(emptyAddonsOff, addonsOff...)
 		startEmpty(emptyAddonsOn, addonsOn...)
-		start(serverAddonsOff, agentAddonsOff, addonsOff...)
-		c := start(serverAddonsOn, agentAddonsOn, addonsOn...)
-		c.Eventually("the metrics API", func() error { return rig.Printed(c.TryKubectl("top", "nodes")) })
+		start(serverThreeAddons, "--network-policy", "--local-storage", "--node-load-balancer")
+		_, workerOff := start(serverAddonsOff, addonsOff...)
+		on, workerOn := start(serverAddonsOn, addonsOn...)
+		own, _ := start(serverOwnMetrics, addonsOff...)
+		applyUpstreamsMetricsServer(own)
+		awaitMetrics(on.API)
+		awaitMetrics(own.API)
+		measurements = append(measurements, func() {
+			record(t, agentAddonsOff, nacelle, agentMiB(workerOff))
+			record(t, agentAddonsOn, nacelle, agentMiB(workerOn))
+		})
 	}
 	time.Sleep(idleFor)
 	for _, measure := range measurements {
 		measure()
 	}
+}
+
+// applyUpstreamsMetricsServer installs metrics-server from its own manifests, as a user would.
+func applyUpstreamsMetricsServer(c *rig.Cluster) {
+	module, err := upstream.Download("sigs.k8s.io/metrics-server@" + images.MetricsServerVersion)
+	c.Must(err)
+	c.Kubectl("apply", "--kustomize", filepath.Join(module.Dir, "manifests", "base"))
+	c.Kubectl("--namespace=kube-system", "set", "image", "deployment/metrics-server",
+		"metrics-server=registry.k8s.io/metrics-server/metrics-server:"+images.MetricsServerVersion)
+}
+
+func awaitMetrics(api *rig.API) {
+	api.Eventually("the metrics API", func() error { return rig.Printed(api.TryKubectl("top", "nodes")) })
 }
 
 // TestAddonsInTheChart measures the server and the sidecar of a tenant with one worker, with the four add-ons off and with them on.
@@ -71,7 +92,7 @@ func TestAddonsInTheChart(t *testing.T) {
 		start(fmt.Sprint("off", run), tenantAddonsOff, sidecarAddonsOff, "cluster.networkPolicy=false")
 		tenant := start(fmt.Sprint("on", run), tenantAddonsOn, sidecarAddonsOn,
 			"cluster.networkPolicy=true,cluster.metricsServer=true,cluster.localStorage=true,cluster.nodeLoadBalancer=true")
-		tenant.Eventually("the metrics API", func() error { return rig.Printed(tenant.TryKubectl("top", "nodes")) })
+		awaitMetrics(tenant.API)
 	}
 	time.Sleep(idleFor)
 	for _, measure := range measurements {

@@ -100,6 +100,8 @@ var (
 	connectionsPolicies  = plain("New connections between two pods, with 100 NetworkPolicies", "per s")
 	serverAddonsOff      = plain("Idle memory with one worker, and the four add-ons off", "MiB")
 	serverAddonsOn       = plain("Idle memory with one worker, and the four add-ons on", "MiB")
+	serverOwnMetrics     = plain("Idle memory with one worker, the four add-ons off, and the user's own metrics-server", "MiB")
+	serverThreeAddons    = plain("Idle memory with one worker, and all add-ons on but metrics-server", "MiB")
 	tenantAddonsOff      = plain("The chart's server with one worker, and the four add-ons off", "MiB")
 	tenantAddonsOn       = plain("The chart's server with one worker, and the four add-ons on", "MiB")
 	sidecarAddonsOff     = plain("Its sidecar, with the four add-ons off", "MiB")
