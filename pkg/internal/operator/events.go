@@ -69,11 +69,16 @@ func eventsFor(before, after api.ControlPlaneStatus, expectsWorkers bool) (event
 		note := fmt.Sprintf("the API serves Kubernetes %s, after %s", after.Version, before.Version)
 		events = append(events, event{corev1.EventTypeNormal, "VersionChanged", "Version", note})
 	}
-	if after.UpdatePending && !before.UpdatePending && !meta.IsStatusConditionTrue(after.Conditions, api.RollingOut) {
+	if updateWaits(after) && !updateWaits(before) {
 		note := fmt.Sprintf("the pods lack the operator's present templates, or the image %.300s", after.WantedImage)
 		events = append(events, event{corev1.EventTypeNormal, "UpdatePending", "UpdatePending", note})
 	}
 	return events
+}
+
+// updateWaits reports whether the pods lack an update that nothing is bringing them. While they roll out, that is not yet known.
+func updateWaits(status api.ControlPlaneStatus) bool {
+	return status.UpdatePending && !meta.IsStatusConditionTrue(status.Conditions, api.RollingOut)
 }
 
 // conditionEvent returns the Event for a condition, and false if it needs none. before is nil if the condition is new.

@@ -69,6 +69,24 @@ func TestEventsNameANewVersion(t *testing.T) {
 		[]event{{"Normal", "VersionChanged", "Version", "the API serves Kubernetes v1.37.0, after v1.36.1"}})
 }
 
+func TestEventsNameAnUpdateThatWaits(t *testing.T) {
+	current, waiting := withConditions("RollingOut=False=NotRollingOut"), withConditions("RollingOut=False=NotRollingOut")
+	rolling := withConditions("RollingOut=True=RollingOut")
+	waiting.UpdatePending, rolling.UpdatePending = true, true
+	reasons := func(before, after api.ControlPlaneStatus) (reasons []string) {
+		for _, e := range eventsFor(before, after, false) {
+			reasons = append(reasons, e.reason)
+		}
+		return reasons
+	}
+	want.Equal(t, reasons(current, waiting), []string{"UpdatePending"})
+	want.Equal(t, reasons(waiting, waiting), nil)
+	want.Equal(t, reasons(current, rolling), []string{"RollingOut"})
+	want.Equal(t, reasons(rolling, current), []string{"NotRollingOut"})
+	// A new operator may first see a tenant while it is being scaled, which updates no pod.
+	want.Equal(t, reasons(rolling, waiting), []string{"NotRollingOut", "UpdatePending"})
+}
+
 func TestEventsQuoteNoErrorOfAHook(t *testing.T) {
 	events := eventsFor(withConditions(""), withConditions("Available=False=WaitingForHook HooksReady=False=HookFailed"), false)
 	want.Equal(t, events, []event{
