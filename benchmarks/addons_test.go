@@ -4,6 +4,7 @@ package benchmarks
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -61,7 +62,12 @@ func TestAddons(t *testing.T) {
 func applyUpstreamsMetricsServer(c *rig.Cluster) {
 	module, err := upstream.Download("sigs.k8s.io/metrics-server@" + images.MetricsServerVersion)
 	c.Must(err)
-	c.Kubectl("apply", "--kustomize", filepath.Join(module.Dir, "manifests", "base"))
+	for _, name := range []string{"rbac.yaml", "service.yaml", "deployment.yaml", "apiservice.yaml", "kustomization.yaml"} {
+		manifest, err := os.ReadFile(filepath.Join(module.Dir, "manifests", "base", name))
+		c.Must(err)
+		c.Server.WriteFile("/root/metrics-server/"+name, manifest, 0o644)
+	}
+	c.Kubectl("apply", "--kustomize", "/root/metrics-server")
 	c.Kubectl("--namespace=kube-system", "set", "image", "deployment/metrics-server",
 		"metrics-server=registry.k8s.io/metrics-server/metrics-server:"+images.MetricsServerVersion)
 }

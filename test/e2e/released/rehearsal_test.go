@@ -8,6 +8,8 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/nacelle-k8s/nacelle/pkg/apis/controlplane/v1alpha1"
 	"github.com/nacelle-k8s/nacelle/test/planes"
@@ -53,14 +55,31 @@ spec:
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
-          [JSONPatch{op: "replace", path: "/spec/containers/0/resources/requests/memory", value: "80Mi"},
-           JSONPatch{op: "replace", path: "/spec/containers/0/resources/limits/memory", value: "80Mi"}]
+          [JSONPatch{op: "replace", path: "/spec/containers/0/resources/requests/memory", value: "48Mi"},
+           JSONPatch{op: "replace", path: "/spec/containers/0/resources/limits/memory", value: "48Mi"}]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata: {name: starve}
 spec: {policyName: starve}
 `
+
+// startStarvingCopies applies starveCopies, and waits until it is in effect. The API server loads policies once a second.
+func startStarvingCopies(hosting *rig.API) {
+	hosting.Apply(starveCopies)
+	probe := rig.WebPod("probe", "")
+	probe.Labels = map[string]string{"nacelle.io/copy-of": "ncp-acme"}
+	plenty := corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Gi")}
+	probe.Spec.Containers[0].Resources = corev1.ResourceRequirements{Requests: plenty, Limits: plenty}
+	hosting.Eventually("the policy to take effect", func() error {
+		pod, err := hosting.Client.CoreV1().Pods("default").Create(hosting.Context(), probe,
+			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if err != nil {
+			return err
+		}
+		return rig.Contains(pod.Spec.Containers[0].Resources.Limits.Memory().String(), "48Mi")
+	})
+}
 
 func TestAReleasedTenantIsRehearsedAndLaterVerified(t *testing.T) {
 	r := buildRelease(t)
@@ -114,7 +133,7 @@ func TestAReleasedTenantIsRehearsedAndLaterVerified(t *testing.T) {
 	h.Must(rig.Contains(skipped.Message, "image "+releasedImage+" is of a release of Nacelle that can't rehearse"))
 
 	t.Log("So it does of a copy that runs out of memory.")
-	h.Apply(starveCopies)
+	startStarvingCopies(h.API)
 	h.Must(rig.Contains(rehearse("starved", "operatorImage: true").Message, "memory"))
 	h.Kubectl("delete", "mutatingadmissionpolicybinding", "starve")
 	want.Equal(t, pods(), before)
