@@ -4,7 +4,9 @@ package robustness
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"path"
 	"strings"
 	"testing"
@@ -51,8 +53,11 @@ func TestMemoryOfCustomResourcesThatGrowWhenDecoded(t *testing.T) {
 
 	c.storeTables(groups[:1], 3*count, 15) // together they don't fit into memory once they are decoded
 	c.forEach("deleting the collection", 1, 1, func(ctx context.Context, _ int) error {
+		began := time.Now()
 		err := c.replicas[0].client.RESTClient().Delete().AbsPath(tablesPath(groups[0])).Do(ctx).Error()
-		if apierrors.IsTimeout(err) { // upstream stops after a minute; the namespace controller then tries again
+		// Upstream stops after a minute, and the namespace controller then tries again. Its handler and its timeout filter
+		// both answer at that moment. If the handler is first, the filter closes the connection.
+		if apierrors.IsTimeout(err) || errors.Is(err, io.EOF) && time.Since(began) >= time.Minute {
 			return apierrors.NewTooManyRequests(err.Error(), 1)
 		}
 		return err
