@@ -4,15 +4,12 @@ package benchmarks
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/nacelle-k8s/nacelle/test/images"
 	"github.com/nacelle-k8s/nacelle/test/rig"
-	"github.com/nacelle-k8s/nacelle/test/upstream"
 )
 
 var (
@@ -44,7 +41,7 @@ func TestAddons(t *testing.T) {
 		_, workerOff := start(serverAddonsOff, addonsOff...)
 		on, workerOn := start(serverAddonsOn, addonsOn...)
 		own, _ := start(serverOwnMetrics, addonsOff...)
-		applyUpstreamsMetricsServer(own)
+		own.Kubectl("apply", "--kustomize", own.CopyMetricsServerManifests())
 		awaitMetrics(on.API)
 		awaitMetrics(own.API)
 		measurements = append(measurements, func() {
@@ -56,20 +53,6 @@ func TestAddons(t *testing.T) {
 	for _, measure := range measurements {
 		measure()
 	}
-}
-
-// applyUpstreamsMetricsServer installs metrics-server from its own manifests, as a user would.
-func applyUpstreamsMetricsServer(c *rig.Cluster) {
-	module, err := upstream.Download("sigs.k8s.io/metrics-server@" + images.MetricsServerVersion)
-	c.Must(err)
-	for _, name := range []string{"rbac.yaml", "service.yaml", "deployment.yaml", "apiservice.yaml", "kustomization.yaml"} {
-		manifest, err := os.ReadFile(filepath.Join(module.Dir, "manifests", "base", name))
-		c.Must(err)
-		c.Server.WriteFile("/root/metrics-server/"+name, manifest, 0o644)
-	}
-	c.Kubectl("apply", "--kustomize", "/root/metrics-server")
-	c.Kubectl("--namespace=kube-system", "set", "image", "deployment/metrics-server",
-		"metrics-server=registry.k8s.io/metrics-server/metrics-server:"+images.MetricsServerVersion)
 }
 
 func awaitMetrics(api *rig.API) {

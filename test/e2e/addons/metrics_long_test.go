@@ -6,8 +6,6 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,7 +13,6 @@ import (
 	"github.com/nacelle-k8s/nacelle/test/images"
 	"github.com/nacelle-k8s/nacelle/test/lab"
 	"github.com/nacelle-k8s/nacelle/test/rig"
-	"github.com/nacelle-k8s/nacelle/test/upstream"
 	"github.com/nacelle-k8s/nacelle/test/want"
 )
 
@@ -186,28 +183,11 @@ func TestMetricsWithThreeReplicas(t *testing.T) {
 	awaitEveryReplica()
 }
 
-// copyUpstreamsMetricsManifests writes the manifests of upstream's release to the server's host, and returns their kustomization.
-func copyUpstreamsMetricsManifests(c *rig.Cluster) string {
-	c.T.Helper()
-	module, err := upstream.Download("sigs.k8s.io/metrics-server@" + images.MetricsServerVersion)
-	c.Must(err)
-	for _, dir := range []string{"base", "components/release", "overlays/release"} {
-		files, err := filepath.Glob(filepath.Join(module.Dir, "manifests", dir, "*.yaml"))
-		c.Must(err)
-		for _, file := range files {
-			text, err := os.ReadFile(file)
-			c.Must(err)
-			c.Server.WriteFile(filepath.Join("/tmp/manifests", dir, filepath.Base(file)), text, 0o644)
-		}
-	}
-	return "/tmp/manifests/overlays/release"
-}
-
 func TestMetricsServerFromUpstreamsManifestsTakesOver(t *testing.T) {
 	c := startWithMetrics(t, "--dns=false")
 	c.Join(c.Machine("worker"))
 	awaitMetrics(c, "nodes", "worker")
-	manifests := copyUpstreamsMetricsManifests(c)
+	manifests := c.CopyMetricsServerManifests()
 
 	// With the APIService alone, Nacelle has no earlier sign of the user's installation.
 	c.Kubectl("apply", "-f", "/tmp/manifests/base/apiservice.yaml")
