@@ -143,6 +143,17 @@ func checkConfigured(plane *api.NacelleControlPlane) error {
 	return nil
 }
 
+// checkStatusCaughtUp returns an error while the control plane's status is still from before its new pods were ready. The status
+// has a probe of its own, which may hang on a former pod until it times out. `nacelle fleet` and the alerts read the status, and
+// would otherwise report an outage after the rollout has ended.
+func checkStatusCaughtUp(plane *api.NacelleControlPlane) error {
+	conditions := plane.Status.Conditions
+	if meta.IsStatusConditionTrue(conditions, api.RollingOut) || meta.IsStatusConditionFalse(conditions, api.APIReady) {
+		return errors.New("its status still says: " + plane.Status.Message)
+	}
+	return nil
+}
+
 // checkAtRest returns an error unless the control plane is healthy, and no change of it is in progress.
 func (f facts) checkAtRest() error {
 	if meta.IsStatusConditionTrue(f.plane.Status.Conditions, api.Upgrading) {

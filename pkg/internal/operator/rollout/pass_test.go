@@ -83,6 +83,33 @@ func TestAControlPlaneThatGetsWorseHaltsTheRest(t *testing.T) {
 	}
 }
 
+func TestAPhaseThatReplacesPodsWaitsForTheStatus(t *testing.T) {
+	for phase, flaw := range map[api.TenantPhase]flaw{
+		api.TenantReplacingImage: sound, api.TenantRaisingVersion: sound, api.TenantGoingBack: losesNode,
+	} {
+		for _, stale := range []metav1.Condition{
+			{Type: api.APIReady, Status: metav1.ConditionFalse}, {Type: api.RollingOut, Status: metav1.ConditionTrue},
+		} {
+			t.Run(string(phase)+"/"+stale.Type, func(t *testing.T) {
+				s := newSimulation(t, 1)
+				plane := s.addPlane(oldMinor, "a", flaw)
+				rollout := s.addRollout(1, 1, 1)
+				s.runUntilPhase(0, phase)
+				plane.Status.Message = "connection refused"
+				meta.SetStatusCondition(&plane.Status.Conditions, stale)
+				s.wait(10 * tick) // the simulated pods are ready within half of that
+				want.Equal(t, rollout.Status.Tenants[0].Phase, phase)
+
+				meta.RemoveStatusCondition(&plane.Status.Conditions, stale.Type)
+				s.step()
+				if next := rollout.Status.Tenants[0]; next.Phase == phase || next.Phase == api.TenantFailed {
+					t.Errorf("after the status has caught up, the phase is %s: %s", next.Phase, next.Message)
+				}
+			})
+		}
+	}
+}
+
 func TestTheSecondStepWaitsForThePauseAndTheWindow(t *testing.T) {
 	s := newSimulation(t, 1)
 	plane := s.addPlane(oldMinor, "a", sound)

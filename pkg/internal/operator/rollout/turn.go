@@ -76,7 +76,7 @@ func (t turn) findProblem() error {
 		if t.attempt != t.record.ID {
 			return cmp.Or(checkConfigured(t.plane), errors.New("the operator has not applied the new image yet"))
 		}
-		return t.checkPods()
+		return cmp.Or(t.checkPods(), checkStatusCaughtUp(t.plane))
 	case api.TenantRaisingVersion:
 		if upgrading := meta.FindStatusCondition(t.plane.Status.Conditions, api.Upgrading); upgrading != nil &&
 			t.running.Served != cluster.MinorOf(t.record.To) {
@@ -85,6 +85,7 @@ func (t turn) findProblem() error {
 		if t.checkHealth() == nil && t.report.ServedVersion != cluster.MinorOf(t.record.To) {
 			return fmt.Errorf("it still serves Kubernetes %s", t.report.ServedVersion)
 		}
+		return cmp.Or(t.checkAgainst(t.record.Baseline), checkStatusCaughtUp(t.plane))
 	case api.TenantUpgradingNodes:
 		if t.reportErr == nil && t.phaseErr == nil && (t.workers.Request.ID == "" || t.workers.Request.ID != t.workers.Rollout.RequestID) {
 			return errors.New("the server has not taken up the request to upgrade the workers")
@@ -97,7 +98,7 @@ func (t turn) findProblem() error {
 		if t.checkPods() != nil {
 			return cmp.Or(t.phaseErr, t.checkPods())
 		}
-		return t.checkHealth()
+		return cmp.Or(t.checkHealth(), checkStatusCaughtUp(t.plane))
 	}
 	return t.checkAgainst(t.record.Baseline)
 }
