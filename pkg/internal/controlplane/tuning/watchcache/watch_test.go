@@ -8,6 +8,7 @@ import (
 	goruntime "runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -157,6 +158,33 @@ func TestAWatchIsResumableOnlyAfterItsInitialEvents(t *testing.T) {
 	want.Equal(t, isResumable(), false)
 	f.put(t, "new", "red", 0)
 	eventually(t, "the watch to be resumable", isResumable)
+}
+
+func TestOnlyAClientThatStopsReadingLosesTheLastEvents(t *testing.T) {
+	const pause = drainTime - time.Second
+	for _, reads := range []int{0, 3, bufferedEvents} {
+		synctest.Test(t, func(t *testing.T) {
+			w := &watcher{result: make(chan watch.Event, bufferedEvents), stopped: make(chan struct{})}
+			for range bufferedEvents {
+				w.result <- watch.Event{}
+			}
+			close(w.result)
+			go func() {
+				for range reads {
+					time.Sleep(pause)
+					<-w.result
+				}
+				if reads == bufferedEvents {
+					close(w.stopped)
+				}
+			}()
+			began := time.Now()
+			want.Equal(t, w.awaitDrained(), reads == bufferedEvents)
+			if idle := time.Since(began) - time.Duration(reads)*pause; idle > 2*drainTime {
+				t.Errorf("it waited for %s after the client had read %d events", idle, reads)
+			}
+		})
+	}
 }
 
 func TestHistoryIsBounded(t *testing.T) {

@@ -20,7 +20,7 @@ const (
 	lastBookmarkLead = 2 * time.Second
 	// bufferedEvents lets the API server send several events at once. It flushes whenever no event is waiting.
 	bufferedEvents = 10
-	// drainTime is how long the client of a watch that has ended gets to read the rest, before its stream is aborted.
+	// drainTime is how long the client of a watch that has ended may take no event, before its stream is aborted.
 	drainTime = 10 * time.Second
 )
 
@@ -152,10 +152,24 @@ func (w *watcher) run(err error) {
 	}
 	w.end()
 	close(w.result)
-	select {
-	case <-w.stopped:
-	case <-time.After(drainTime):
+	if !w.awaitDrained() {
 		abortResponse(w.ctx)
+	}
+}
+
+// awaitDrained waits until the response of a watch that has ended is complete. It returns false if the client has stopped reading.
+// A client that is only slow must get the rest, which may include the bookmark that it needs to resume.
+func (w *watcher) awaitDrained() bool {
+	for {
+		left := len(w.result)
+		select {
+		case <-w.stopped:
+			return true
+		case <-time.After(drainTime):
+			if len(w.result) == left {
+				return false
+			}
+		}
 	}
 }
 
