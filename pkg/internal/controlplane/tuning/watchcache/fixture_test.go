@@ -128,7 +128,8 @@ func newFixture(t *testing.T, memoryLimit int64) *fixture {
 // newCache completes a Config with upstream's storage, and returns its Cache.
 func (f *fixture) newCache(t *testing.T, feed *Feed, config Config) *Cache {
 	t.Helper()
-	config.Prefix, config.Transformer, config.History = "/registry", f.transformer, time.Minute
+	// The history outlasts any test, however slow the machine is.
+	config.Prefix, config.Transformer, config.History = "/registry", f.transformer, 24*time.Hour
 	compactor := etcd3.NewCompactor(f.client.Client, 0, clock.RealClock{}, nil)
 	t.Cleanup(compactor.Stop)
 	config.Storage = f.newStore(t, compactor, config, etcd3.LeaseManagerConfig{ReuseDurationSeconds: 1, MaxObjectCount: 1000})
