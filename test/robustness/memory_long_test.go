@@ -136,6 +136,17 @@ func TestMemoryOfASortedTableOfSecrets(t *testing.T) {
 	for range 2 {
 		want.Equal(t, c.kubectl("get", "secrets", "--no-headers", sortByAge), count+1)
 	}
+	// Whether the response's buffer still fits when it last doubles depends on how much garbage the heap has at that moment.
+	c.forEach("tables of whole objects", 1, 20, func(ctx context.Context, _ int) error {
+		body, err := c.replicas[0].client.CoreV1().RESTClient().Get().AbsPath(secretsPath).Param("includeObject", "Object").
+			SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").Stream(ctx)
+		if err != nil {
+			return err
+		}
+		defer body.Close()
+		_, err = io.Copy(io.Discard, body)
+		return err
+	})
 	c.awaitHealthy()
 }
 

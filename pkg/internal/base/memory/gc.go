@@ -38,12 +38,12 @@ func DeferGC() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	debug.SetGCPercent(startupHeadroom)
+	setHeadroom(startupHeadroom)
 	afterCollections(func() bool {
 		startup.Lock()
 		defer startup.Unlock()
 		if !startup.ended {
-			debug.SetGCPercent(int(max(busyHeadroom, 100*startup.garbageBytes/max(LiveHeap(), 1))))
+			setHeadroom(int(max(busyHeadroom, 100*startup.garbageBytes/max(LiveHeap(), 1))))
 		}
 		return !startup.ended
 	})
@@ -85,7 +85,7 @@ func TuneGC(ctx context.Context) {
 	ticker := time.NewTicker(adjustInterval)
 	defer ticker.Stop()
 	headroom, wasBusy := busyHeadroom, true
-	debug.SetGCPercent(headroom)
+	setHeadroom(headroom)
 	for since, before := time.Now(), allocated(); ; {
 		var isTick bool
 		select {
@@ -98,7 +98,7 @@ func TuneGC(ctx context.Context) {
 		wanted := headroomFor(allocated()-before, time.Since(since), LiveHeap())
 		if wanted > headroom || isTick && wanted < headroom {
 			headroom = wanted
-			debug.SetGCPercent(headroom)
+			setHeadroom(headroom)
 		}
 		wasBusy = wasBusy || headroom >= busyHeadroom
 		if !isTick {

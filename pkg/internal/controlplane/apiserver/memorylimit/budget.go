@@ -61,6 +61,17 @@ func (b *budget) reserve(ctx context.Context, bytes int64) (release func()) {
 	}
 }
 
+// isLargest reports whether a reservation is so large that no other of its size can be in flight.
+func (b *budget) isLargest(bytes int64) bool { return bytes > b.size/2 }
+
+// before returns a function that calls first, and then release.
+func before(release, first func()) func() {
+	return func() {
+		first()
+		release()
+	}
+}
+
 // grantOrQueue returns false if there is no memory for r, and the queue is full.
 func (b *budget) grantOrQueue(r *reservation) bool {
 	b.mu.Lock()

@@ -99,11 +99,10 @@ func (l *ListMemory) Reserve(ctx context.Context, bytes int64) error {
 	if err := l.checkFits(bytes); err != nil {
 		return err
 	}
-	if bytes > l.budget.size/2 { // so no other list of this size is in flight
-		release, done := l.release, memory.IgnoreSpike()
-		l.release = func() {
-			done()
-			release()
+	if l.budget.isLargest(bytes) {
+		l.release = before(l.release, memory.IgnoreSpike())
+		if l.copies > 0 { // the response is built in one buffer
+			l.release = before(l.release, memory.LimitGarbage(bytes))
 		}
 	}
 	return nil

@@ -97,13 +97,16 @@ func admit(
 	if release == nil {
 		return nil, fmt.Errorf("the server has no memory to spare for a request of %d KiB; try again", cost.stored>>10)
 	}
+	isBufferedList := info.Verb == "list" && cost.copies > readCopies
 	// These checks come after the wait, because the caches may have grown during it.
 	switch {
 	case growsCaches(info, cost):
 		err = checkShortage(costs.store, cost, shortageWrites)
-	case info.Verb == "list" && cost.copies > readCopies && cost.bytes() > memory.Available():
+	case isBufferedList && cost.bytes() > memory.Available():
 		err = fmt.Errorf("a list of %d MiB doesn't fit into the server's memory in this format; "+
 			"ask for plain JSON, or for pages with ?limit", cost.stored>>20)
+	case isBufferedList && inFlight.isLargest(cost.bytes()):
+		release = before(release, memory.LimitGarbage(cost.bytes()))
 	}
 	if err != nil {
 		release()
