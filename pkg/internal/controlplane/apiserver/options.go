@@ -115,7 +115,9 @@ func New(cfg Config) (*Server, error) {
 	}
 	creds := &credentials{encryption: encryption{path: cfg.Run.Path(rundir.EncryptionConfig)}}
 	opts.ServiceAccountIssuer, accounts.ExternalPublicKeysGetter = creds.accountKeys.tokenGenerator(), &creds.accountKeys
-	return &Server{config: cfg, flags: opts, credentials: creds, warnings: upstreamflags.APIServer.Warnings(cfg.Args)}, nil
+	return &Server{
+		config: cfg, flags: opts, credentials: creds, warnings: upstreamflags.APIServer.Warnings(cfg.Args), built: make(chan struct{}),
+	}, nil
 }
 
 // Validate checks the flags against each other, and loads the files that they name. Call kubeflags.ApplyFeatureGates first.

@@ -81,6 +81,8 @@ type Server struct {
 	inProcess *inprocess.Transport
 	informers *sharedinformer.ServerFactory
 	storage   *serverstorage.DefaultStorageFactory
+	// built is closed when the server has been built.
+	built chan struct{}
 	// working is closed when the API server's own readiness checks first pass.
 	working chan struct{}
 	client  rest.Interface
@@ -93,11 +95,11 @@ type Server struct {
 func (s *Server) Run(ctx context.Context, wiring Wiring, ready func()) error {
 	s.gates, s.inProcess, s.working = wiring.Gates, inprocess.New(), make(chan struct{})
 	stop := make(chan struct{})
-	built, stopped := make(chan struct{}), make(chan error, 1)
-	go func() { stopped <- s.serve(wait.ContextForChannel(stop), wiring, built) }()
+	stopped := make(chan error, 1)
+	go func() { stopped <- s.serve(wait.ContextForChannel(stop), wiring) }()
 
 	select {
-	case <-built:
+	case <-s.built:
 	case err := <-stopped:
 		return err
 	case <-ctx.Done():
@@ -118,8 +120,8 @@ func (s *Server) Run(ctx context.Context, wiring Wiring, ready func()) error {
 	return <-stopped
 }
 
-// serve builds the server, closes built, and runs the server until ctx ends.
-func (s *Server) serve(ctx context.Context, wiring Wiring, built chan<- struct{}) error {
+// serve builds the server, closes s.built, and runs the server until ctx ends.
+func (s *Server) serve(ctx context.Context, wiring Wiring) error {
 	chain, err := s.buildChain(wiring)
 	if err != nil {
 		return err
@@ -137,9 +139,12 @@ func (s *Server) serve(ctx context.Context, wiring Wiring, built chan<- struct{}
 		return err
 	}
 	s.client = client.RESTClient()
-	close(built)
+	close(s.built)
 	return chain.run(ctx)
 }
+
+// Built is closed once Run has built the server. That replaces variables of client-go, so no client may be made meanwhile.
+func (s *Server) Built() <-chan struct{} { return s.built }
 
 // Loopback returns a client configuration with full privileges. Its credential is valid only inside this process.
 func (s *Server) Loopback() *rest.Config { return rest.CopyConfig(s.loopback) }

@@ -79,6 +79,12 @@ func (t Throwaway) Run(ctx context.Context, use func(context.Context, Copy) erro
 		return core.api.Run(ctx, t.apiWiring(core, etcdListener), func() { close(apiReady) })
 	}
 	runReader := func(ctx context.Context) error {
+		select {
+		case <-core.api.Built():
+		case <-ctx.Done():
+			result <- ctx.Err()
+			return nil
+		}
 		result <- use(ctx, Copy{Admin: admin, Ready: apiReady, server: &server{
 			core:             core,
 			apiCalls:         newAPICallLog(core.etcd, time.Now(), core.plan.Previous),
