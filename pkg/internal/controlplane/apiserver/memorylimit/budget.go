@@ -61,13 +61,13 @@ func (b *budget) reserve(ctx context.Context, bytes int64) (release func()) {
 	}
 }
 
-// isLargest reports whether a reservation is so large that no other of its size can be in flight.
-func (b *budget) isLargest(bytes int64) bool { return bytes > b.size/2 }
+// takesOverHalf reports whether a reservation takes over half of the budget. Only one such can be in flight.
+func (b *budget) takesOverHalf(bytes int64) bool { return bytes > b.size/2 }
 
-// before returns a function that calls first, and then release.
-func before(release, first func()) func() {
+// withCleanup returns a function that calls cleanup, and then release.
+func withCleanup(release, cleanup func()) func() {
 	return func() {
-		first()
+		cleanup()
 		release()
 	}
 }

@@ -99,10 +99,10 @@ func (l *ListMemory) Reserve(ctx context.Context, bytes int64) error {
 	if err := l.checkFits(bytes); err != nil {
 		return err
 	}
-	if l.budget.isLargest(bytes) {
-		l.release = before(l.release, memory.IgnoreSpike())
+	if l.budget.takesOverHalf(bytes) {
+		l.release = withCleanup(l.release, memory.IgnoreSpike())
 		if l.copies > 0 { // the response is built in one buffer
-			l.release = before(l.release, memory.LimitGarbage(bytes))
+			l.release = withCleanup(l.release, memory.LimitGarbage(bytes))
 		}
 	}
 	return nil

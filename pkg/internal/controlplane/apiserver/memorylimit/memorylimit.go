@@ -105,8 +105,8 @@ func admit(
 	case isBufferedList && cost.bytes() > memory.Available():
 		err = fmt.Errorf("a list of %d MiB doesn't fit into the server's memory in this format; "+
 			"ask for plain JSON, or for pages with ?limit", cost.stored>>20)
-	case isBufferedList && inFlight.isLargest(cost.bytes()):
-		release = before(release, memory.LimitGarbage(cost.bytes()))
+	case isBufferedList && inFlight.takesOverHalf(cost.bytes()):
+		release = withCleanup(release, memory.LimitGarbage(cost.bytes()))
 	}
 	if err != nil {
 		release()

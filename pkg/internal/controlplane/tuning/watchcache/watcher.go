@@ -20,7 +20,7 @@ const (
 	lastBookmarkLead = 2 * time.Second
 	// bufferedEvents lets the API server send several events at once. It flushes whenever no event is waiting.
 	bufferedEvents = 10
-	// drainTime is how long the client of a watch that has ended may take no event, before its stream is aborted.
+	// drainTime is how long the client of a watch that has ended gets to read its next event, before its stream is aborted.
 	drainTime = 10 * time.Second
 )
 
