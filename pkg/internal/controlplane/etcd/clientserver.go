@@ -14,6 +14,7 @@ import (
 // because it puts gRPC behind an HTTP server, which is slower and can starve watches.
 func (m *Member) newClientServer(server *etcdserver.EtcdServer) *grpc.Server {
 	return v3rpc.Server(server, m.run.EtcdServerTLS(), m.enforceQuota(server),
+		grpc.ChainUnaryInterceptor(m.applyCallback.postponeDuringStatus),
 		grpc.ChainStreamInterceptor(m.watches.track),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: embed.DefaultGRPCKeepAliveMinTime}),
 		grpc.ConnectionTimeout(10*time.Second))
