@@ -14,10 +14,10 @@ func TestAStalledBackupFromAfarMakesWayForTheNext(t *testing.T) {
 	t.Parallel()
 	a := startWithAfar(t, "--snapshot-allow-remote")
 	fillWithRandomData(t, a.server)
-	finish := beginSlowSave(t, a)
+	save := beginSlowSave(t, a)
 	wantRefusal(t, a.as(t, "admin", "snapshot save second"), "already sending a backup")
 	a.server.AwaitLog(t, regexp.MustCompile("The backup was not sent completely"))
 	awaitSaved(t, a, "admin", "second").OK(t)
-	_, err := finish()
+	_, err := save.finish(t)
 	want.Error(t, err, "was interrupted")
 }

@@ -4,8 +4,10 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -53,27 +55,44 @@ func cuttingProxy(t *testing.T, server string, limit int64) string {
 	return listener.Addr().String()
 }
 
-// beginSlowSave starts a save to standard output, and returns once that has begun. It stalls until finish is called.
-func beginSlowSave(t *testing.T, a afar) (finish func() (backup string, err error)) {
+// slowSave is a save to standard output, which gets only as far as the test reads.
+type slowSave struct {
+	cmd              *exec.Cmd
+	output           io.Reader
+	backup, progress strings.Builder
+}
+
+// beginSlowSave returns once the first byte has arrived.
+func beginSlowSave(t *testing.T, a afar) *slowSave {
 	t.Helper()
-	cmd := a.Command(t, "snapshot", "save", "-", "--kubeconfig", "admin")
-	var progress strings.Builder
-	cmd.Stderr = &progress
-	output, err := cmd.StdoutPipe()
+	save := &slowSave{cmd: a.Command(t, "snapshot", "save", "-", "--kubeconfig", "admin")}
+	save.cmd.Stderr = &save.progress
+	var err error
+	save.output, err = save.cmd.StdoutPipe()
 	must(t, err)
-	must(t, cmd.Start())
-	first := make([]byte, 1)
-	if _, err := io.ReadFull(output, first); err != nil {
-		t.Fatal(cmd.Wait(), progress.String())
+	must(t, save.cmd.Start())
+	if save.read(t, 1) == 0 {
+		t.Fatal(save.cmd.Wait(), save.progress.String())
 	}
-	return func() (string, error) {
-		rest, err := io.ReadAll(output)
-		must(t, err)
-		if err := cmd.Wait(); err != nil {
-			return "", fmt.Errorf("%w: %s", err, progress.String())
-		}
-		return string(first) + string(rest), nil
+	return save
+}
+
+// read takes size more bytes, or fewer if the output ends, and returns their number.
+func (s *slowSave) read(t *testing.T, size int64) int64 {
+	t.Helper()
+	n, err := io.Copy(&s.backup, io.LimitReader(s.output, size))
+	must(t, err)
+	return n
+}
+
+// finish reads the rest, and waits for the command to end.
+func (s *slowSave) finish(t *testing.T) (backup string, err error) {
+	t.Helper()
+	s.read(t, math.MaxInt64)
+	if err := s.cmd.Wait(); err != nil {
+		return "", fmt.Errorf("%w: %s", err, s.progress.String())
 	}
+	return s.backup.String(), nil
 }
 
 // awaitSaved repeats a save while the server is still ending an earlier one.
@@ -90,7 +109,7 @@ func TestASlowBackupFromAfarEndsBeforeWritesAreRefused(t *testing.T) {
 	t.Parallel()
 	a := startWithAfar(t, "--snapshot-allow-remote", "--storage-quota=128Mi")
 	fillWithRandomData(t, a.server)
-	finish := beginSlowSave(t, a)
+	save := beginSlowSave(t, a)
 	configMaps := a.server.Admin(t).CoreV1().ConfigMaps("default")
 	used := func() int64 {
 		status, err := a.server.Admin(t).Discovery().RESTClient().Get().AbsPath("/nacelle/v1/status").DoRaw(t.Context())
@@ -102,8 +121,10 @@ func TestASlowBackupFromAfarEndsBeforeWritesAreRefused(t *testing.T) {
 		busy := &corev1.ConfigMap{ObjectMeta: named(fmt.Sprint("busy-", i)), BinaryData: map[string][]byte{"key": make([]byte, 1000<<10)}}
 		_, err := configMaps.Create(t.Context(), busy, create)
 		must(t, err)
+		// On a busy machine these writes take over a minute, after which the server drops a client that has read nothing.
+		save.read(t, 64<<10)
 	}
-	_, err := finish()
+	_, err := save.finish(t)
 	want.Error(t, err, "interrupted by the server: etcd can't reuse space during a download")
 }
 
@@ -121,11 +142,11 @@ func TestSnapshotsFromAfar(t *testing.T) {
 	hostKey := strings.TrimSpace(s.Nacelle(t, "snapshot", "key").OK(t))
 
 	t.Run("one at a time, for longer than a request may take, and without the backup key", func(t *testing.T) {
-		finish := beginSlowSave(t, a)
+		save := beginSlowSave(t, a)
 		timeoutsHavePassed := time.After(requestTimeout + time.Second)
 		wantRefusal(t, a.as(t, "admin", "snapshot save second"), "already sending a backup")
 		<-timeoutsHavePassed
-		backup, err := finish()
+		backup, err := save.finish(t)
 		must(t, err)
 		files := unpack(t, backup)
 		wantText(t, files["identity.json"], "clusterCAs")
