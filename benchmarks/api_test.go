@@ -19,28 +19,37 @@ const (
 	objectsEach = 32
 )
 
-func (p *plane) measureAPI() {
+func configMapName(client, turn int) string {
+	return fmt.Sprint("object-", client, "-", turn%objectsEach)
+}
+
+// createConfigMaps creates each client's ConfigMaps, and returns a request that updates one of them.
+func (p *plane) createConfigMaps() (update func(client, turn int) error) {
 	configMaps := p.Client.CoreV1().ConfigMaps(namespace)
 	var objects [apiClients][objectsEach]*corev1.ConfigMap
 	p.drive(objectsEach, func(client, turn int) (err error) {
 		objects[client][turn], err = configMaps.Create(p.Context(), &corev1.ConfigMap{
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("object-", client, "-", turn)},
+			ObjectMeta: metav1.ObjectMeta{Name: configMapName(client, turn)},
 			Data:       map[string]string{"payload": strings.Repeat("x", 1024)},
 		}, create)
 		return err
 	})
-
-	perSecond, p99 := p.drive(200, func(client, turn int) (err error) {
+	return func(client, turn int) (err error) {
 		object := &objects[client][turn%objectsEach]
 		(*object).Data["turn"] = fmt.Sprint(turn)
 		*object, err = configMaps.Update(p.Context(), *object, metav1.UpdateOptions{})
 		return err
-	})
+	}
+}
+
+func (p *plane) measureAPI() {
+	configMaps := p.Client.CoreV1().ConfigMaps(namespace)
+	perSecond, p99 := p.drive(200, p.createConfigMaps())
 	record(p.T, writeRate, p.subject, perSecond)
 	record(p.T, writeP99, p.subject, p99)
 
 	_, p99 = p.drive(300, func(client, turn int) error {
-		_, err := configMaps.Get(p.Context(), objects[client][turn%objectsEach].Name, metav1.GetOptions{})
+		_, err := configMaps.Get(p.Context(), configMapName(client, turn), metav1.GetOptions{})
 		return err
 	})
 	record(p.T, getP99, p.subject, p99)

@@ -25,6 +25,9 @@ import (
 	"github.com/nacelle-k8s/nacelle/test/fulltenant"
 )
 
+// No object of the full tenant has fewer bytes, so a shorter response lacks some.
+const smallestObject = 1400
+
 // measuredKind is one kind in the full tenant, with the encoding and the watch that client-go uses for it.
 type measuredKind struct {
 	rows     requestRows
@@ -75,6 +78,10 @@ func collectionPath(resource schema.GroupVersionResource) string {
 	return path.Join(root, resource.Group, resource.Version, "namespaces", fulltenant.Namespace, resource.Resource)
 }
 
+func withAppLabel(collection string, app int) string {
+	return collection + "?labelSelector=" + fulltenant.AppLabel + "%3D" + fulltenant.App(app)
+}
+
 func (p *plane) measureRequests(kind measuredKind) {
 	client := metadata.NewForConfigOrDie(p.Config).Resource(kind.resource).Namespace(fulltenant.Namespace)
 	collection := collectionPath(kind.resource)
@@ -82,8 +89,7 @@ func (p *plane) measureRequests(kind measuredKind) {
 	p.Must(err)
 	p.Must(errorUnless(len(list.Items) == kind.objects, "found %d %s, want %d", len(list.Items), kind.resource.Resource, kind.objects))
 
-	// No object of the full tenant is smaller, so a shorter response lacks some.
-	least := int64(1400)
+	least := int64(smallestObject)
 	if kind.resource.Resource == "secrets" {
 		least = int64(fulltenant.Secret(0).Size())
 	}
@@ -96,8 +102,7 @@ func (p *plane) measureRequests(kind measuredKind) {
 	record(p.T, kind.rows.list, p.subject, p99)
 
 	_, p99 = p.drive(50, func(client, turn int) error {
-		selected := collection + "?labelSelector=" + fulltenant.AppLabel + "%3D" + fulltenant.App(client+turn)
-		return p.download(selected, kind.accept, least*int64(kind.objects/fulltenant.Apps))
+		return p.download(withAppLabel(collection, client+turn), kind.accept, least*int64(kind.objects/fulltenant.Apps))
 	})
 	record(p.T, kind.rows.listByLabel, p.subject, p99)
 
