@@ -24,11 +24,20 @@ import (
 // warmUp is how long a healthy server may keep growing. It covers two of etcd's compactions, which drop old versions.
 const warmUp = 10 * time.Minute
 
+// restTime is how long the clients rest before the heap is read. The server keeps listed objects decoded for 30 s.
+// Until then they add tens of MiB, which depend on what the last lists asked for and would look like growth or hide it.
+const restTime = 45 * time.Second
+
 // TestSoak keeps the full tenant under mixed load for $DURATION, or for a minute. The server must never exit, every
 // client must be served until the end, and memory must level off.
 func TestSoak(t *testing.T) {
 	duration, err := time.ParseDuration(cmp.Or(os.Getenv("DURATION"), "1m"))
 	want.NoError(t, err)
+	// In a short run the server is still warming up, so only steep growth shows, and that needs no exact reading.
+	growth, restFor := 1.1, restTime
+	if duration/4 < warmUp {
+		growth, restFor = 1.5, 0
+	}
 	c := startCluster(t, 1)
 	r := c.replicas[0]
 	tenant, err := fulltenant.New(r.config)
@@ -54,6 +63,7 @@ func TestSoak(t *testing.T) {
 		func() {
 			rest.Lock()
 			defer rest.Unlock()
+			c.hold(restFor)
 			quarters[quarter].sampleAtRest(r, fmt.Sprintf("heap-%d.pprof", quarter+1))
 		}()
 		t.Logf("quarter %d: %s", quarter+1, &quarters[quarter])
@@ -68,11 +78,6 @@ func TestSoak(t *testing.T) {
 	}
 	c.awaitHealthy()
 
-	// In a short run the server is still warming up, so only steep growth shows.
-	growth := 1.1
-	if duration/4 < warmUp {
-		growth = 1.5
-	}
 	for gauge, name := range gaugeNames {
 		if early, late := median(quarters[1][gauge]), median(quarters[3][gauge]); late > growth*early {
 			t.Errorf("%s grew from %.0f in the second quarter to %.0f in the last, want at most %.0f", name, early, late, growth*early)
